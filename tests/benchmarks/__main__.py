@@ -42,16 +42,19 @@ def markdown(cell):
 
 
 def measure(area):
-    rows = []
-    for row in import_module(f"tests.benchmarks.bench_{area}").run():
+    rows, benchmark = [], import_module(f"tests.benchmarks.bench_{area}")
+    for row in benchmark.run():
         rows.append(cells(row))
         print(" | ".join(rows[-1].values()), flush=True)
+    if not rows:  # it needs hardware that is not here, so its table stays
+        return
     columns = dict.fromkeys(column for row in rows for column in row)
     header = [column for column in columns if any(row.get(column) for row in rows)]
     table = [header, ["---"] * len(header), *([row.get(column, "") for column in header] for row in rows)]
     lines = ["| " + " | ".join(map(markdown, line)) + " |" for line in table]
     TABLES.mkdir(exist_ok=True)
-    method = f"Measured by `make benchmark AREAS={area}` on {describe_hardware()}."
+    hardware = getattr(benchmark, "hardware", describe_hardware)()
+    method = f"Measured by `make benchmark AREAS={area}` on {hardware}."
     (TABLES / f"{area}.md").write_text("\n".join([*lines, "", method, ""]), encoding="utf-8")
 
 

@@ -7,9 +7,10 @@ from PIL import Image
 from torch import nn
 from torch.nn import functional
 
+from oodrisk.vision import digit_trainer
 from oodrisk.vision.digit_networks import NETWORKS, build_network, fold_repeats, parameter_groups
 from oodrisk.vision.digit_trainer import DigitTrainer, enlarge
-from tests.benchmarks.bench_digits import prepare
+from tests.benchmarks.digit_loops import prepare
 
 IMAGES = torch.as_tensor(np.random.default_rng(0).integers(256, size=(4, 28, 28), dtype=np.uint8))
 LABELS = torch.tensor([0, 1, 1, 0])
@@ -93,3 +94,16 @@ def test_the_learner_follows_a_plain_loop(name, training):
             torch.testing.assert_close(trainer.network(enlarge(IMAGES)), plain.eval()(enlarge(IMAGES)))
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_networks_cuda_graph_follows_its_eager_steps(name, cuda, monkeypatch):
+    scores = []
+    for eager_steps in (3, 100):
+        monkeypatch.setattr(digit_trainer, "_EAGER_STEPS", eager_steps)
+        torch.manual_seed(0)
+        trainer, images = DigitTrainer(name, cuda), IMAGES.to(cuda)
+        for step in range(8):
+            trainer.step(images.roll(step, 0), LABELS.to(cuda), 1e-4)
+        scores.append(trainer.network.eval()(enlarge(images)))
+    torch.testing.assert_close(*scores)

@@ -9,9 +9,10 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from torch import nn
 
-from oodrisk.vision import digit_trainer
+from oodrisk.vision import digit_trainer, side_by_side
 from oodrisk.vision.digit_study import PRESETS, plan_study, train_all
 from oodrisk.vision.digit_tasks import embedded_task
 from oodrisk.vision.digit_trainer import DigitTrainer, enlarge
@@ -202,22 +203,66 @@ def take_steps(trainer, task):
         trainer.predict(images[:10])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_graphs_match_eager_steps(task, monkeypatch):
+def test_cuda_graphs_match_eager_steps(task, cuda, monkeypatch):
     results = []
     for eager_steps in (3, 100):
         monkeypatch.setattr(digit_trainer, "_EAGER_STEPS", eager_steps)
         torch.manual_seed(0)
-        trainer = DigitTrainer("resnet18", torch.device("cuda"))
+        trainer = DigitTrainer("resnet18", cuda)
         trainer.network[4].p = 0.0
         take_steps(trainer, task)
         results.append(trainer.network[5].weight)
     torch.testing.assert_close(*results, rtol=0, atol=2e-4)
 
 
+@pytest.mark.parametrize("mode", ["train", "eval"])
+def test_runs_side_by_side_equal_runs_alone(mode, task, device, monkeypatch):
+    jobs = [("resnet18", replace(QUICK, epochs=2 + seed % 3, mode=mode), seed) for seed in range(5)]
+    tables = []
+    for lanes in (1, 3):
+        monkeypatch.setattr(side_by_side, "lane_count", lambda device, lanes=lanes: lanes)
+        tables.append(train_all(task, jobs, device=device.type))
+    assert tables[0].risk_p.nunique() > 5
+    assert tables[0].equals(tables[1])
+
+
+def test_an_interrupted_cuda_run_resumes(task, cuda, monkeypatch, tmp_path):
+    expected, step, taken = train_digits("resnet18", task, QUICK, 0, device="cuda"), DigitTrainer.step, []
+
+    def interrupted_once(*args, **options):
+        taken.append(step(*args, **options))
+        if len(taken) == 44:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(DigitTrainer, "step", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        train_digits("resnet18", task, QUICK, 0, device="cuda", folder=tmp_path, save_every=0)
+    assert train_digits("resnet18", task, QUICK, 0, device="cuda", folder=tmp_path) == expected
+    assert len(taken) == 60 + 3
+
+
+def test_a_run_that_another_process_holds_stops_no_other_run(task, steps, monkeypatch, tmp_path):
+    protocol = replace(QUICK, epochs=0, search_steps=6, milestones=(1.0,))
+    train(task, protocol, folder=tmp_path)
+    (result,) = tmp_path.glob("*.json")
+    held, step = FileLock(result.with_suffix(".lock")), DigitTrainer.step
+    held.acquire()
+    monkeypatch.setattr(side_by_side, "lane_count", lambda device: 2)
+    monkeypatch.setattr(DigitTrainer, "step", lambda *args, **kw: (step(*args, **kw), held.release()))
+    train_all(task, [("resnet18", protocol, seed) for seed in (0, 1)], device="cpu", folder=tmp_path)
+    assert len(steps.taken) == 12
+
+
+@pytest.mark.parametrize(("gigabytes", "lanes"), [(1, 1), (7, 1), (15, 3), (79, 8)])
+def test_a_card_takes_as_many_runs_as_it_has_memory_for(gigabytes, lanes, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (gigabytes * 2**30, 80 * 2**30))
+    assert side_by_side.lane_count(torch.device("cuda")) == lanes
+    assert side_by_side.lane_count(torch.device("cpu")) == 1
+
+
 def test_graph_capture_neither_skips_nor_repeats_a_step(task, monkeypatch):
     """The CUDA path's bookkeeping, with a stand-in graph that records a call and replays it."""
-    graphs, streams = [], set()
+    graphs, streams, default = [], set(), Mock()
 
     class Graph:
         def replay(self):
@@ -232,7 +277,8 @@ def test_graph_capture_neither_skips_nor_repeats_a_step(task, monkeypatch):
             yield
 
     monkeypatch.setattr(torch.cuda, "Stream", lambda *device: Mock())
-    monkeypatch.setattr(torch.cuda, "current_stream", Mock())
+    for name in ("current_stream", "default_stream"):
+        monkeypatch.setattr(torch.cuda, name, Mock(return_value=default))
     monkeypatch.setattr(torch.cuda, "stream", lambda side: contextlib.nullcontext(streams.add(side)))
     monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
@@ -245,5 +291,5 @@ def test_graph_capture_neither_skips_nor_repeats_a_step(task, monkeypatch):
         take_steps(trainer, task)
         results.append(trainer.network.state_dict())
     assert len(graphs) == 2  # one for each learning rate
-    assert len(streams) == 1  # a capture must not be the first use of its stream
+    assert default not in streams and len(streams) == 1  # a capture must not be the first use of its stream
     torch.testing.assert_close(*results, rtol=0, atol=0)

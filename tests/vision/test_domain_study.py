@@ -53,7 +53,7 @@ def test_samples_are_equal_and_drawn_from_every_class(tree):
     assert drawn == set(files["photo"])
 
 
-def test_features_are_what_the_classifier_reads(tree, tmp_path, monkeypatch):
+def test_features_are_what_the_classifier_reads(tree, device, tmp_path, monkeypatch):
     create_model = timm.create_model
 
     def random_weights(name, pretrained, **options):
@@ -62,7 +62,7 @@ def test_features_are_what_the_classifier_reads(tree, tmp_path, monkeypatch):
 
     monkeypatch.setattr(timm, "create_model", random_weights)
     paths = list_domains(tree)["photo"][:2]
-    predictor = domain_features.resnet18_features(torch.device("cpu"))
+    predictor = domain_features.resnet18_features(device)
     features = domain_features.extract_features(predictor, {"photo": paths}, tmp_path)["photo"]
 
     network = random_weights(domain_features.CHECKPOINT, False, num_classes=0).eval()

@@ -10,7 +10,7 @@ import pandas as pd
 from oodrisk._common.checks import count, one_of
 from oodrisk.vision.digit_networks import NETWORKS
 from oodrisk.vision.digit_tasks import DigitTask, embedded_task, mnist_to_ardis
-from oodrisk.vision.digit_training import Protocol, train_digits
+from oodrisk.vision.digit_training import Protocol, train_jobs
 
 _COLUMNS = {
     "network": str,
@@ -125,7 +125,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def train_all(task: DigitTask, jobs: Iterable[tuple[str, Protocol, int]], **options: Any) -> pd.DataFrame:
-    """Train each ``(network, protocol, seed)`` in turn.
+    """Train each ``(network, protocol, seed)``: in turn, or on a CUDA card up to eight at once.
 
     Parameters
     ----------
@@ -134,7 +134,7 @@ def train_all(task: DigitTask, jobs: Iterable[tuple[str, Protocol, int]], **opti
     jobs : iterable of tuple
         As from `Study.jobs`.
     **options
-        They go to `train_digits`.
+        The keyword arguments of `train_digits`.
 
     Returns
     -------
@@ -143,9 +143,10 @@ def train_all(task: DigitTask, jobs: Iterable[tuple[str, Protocol, int]], **opti
         ``milestone`` (NaN after the last epoch), ``risk_p``, ``risk_q`` and ``risk_q_reframed``
         (NaN unless the task asks for it).
     """
+    jobs = list(jobs)
     rows = [
         {"network": network, "mode": protocol.mode, "seed": seed, **asdict(point)}
-        for network, protocol, seed in jobs
-        for point in train_digits(network, task, protocol, seed, **options)
+        for (network, protocol, seed), points in zip(jobs, train_jobs(task, jobs, **options), strict=True)
+        for point in points
     ]
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)

@@ -74,8 +74,12 @@ class DigitTrainer:
 
     @cached_property
     def _side_stream(self) -> torch.cuda.Stream:
-        """One for the warm-up and the capture, because BLAS sets itself up anew on each stream."""
-        return torch.cuda.Stream(self.device)
+        """One for the warm-up and the capture, because BLAS sets itself up anew on each stream.
+
+        It is the caller's own, unless that is the default stream, which cannot be captured.
+        """
+        current = torch.cuda.current_stream()
+        return torch.cuda.Stream(self.device) if current == torch.cuda.default_stream() else current
 
     def _cuda_step(self, images: Tensor, labels: Tensor) -> None:
         side = self._side_stream

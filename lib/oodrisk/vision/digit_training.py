@@ -3,25 +3,27 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor
 from tqdm import tqdm
 
 from oodrisk._common.checks import count, in_range, one_of, positive
 from oodrisk._common.outputs import replacing
 from oodrisk.vision.devices import choose_device
-from oodrisk.vision.digit_data import Digits
 from oodrisk.vision.digit_networks import NETWORKS
 from oodrisk.vision.digit_tasks import DigitTask
+from oodrisk.vision.digit_tensors import TaskTensors
 from oodrisk.vision.digit_trainer import DigitTrainer
 from oodrisk.vision.milestones import highest_reached
+from oodrisk.vision.side_by_side import side_by_side
 
 
 @dataclass(frozen=True)
@@ -131,108 +133,135 @@ def train_digits(
         One for each validation that reaches a new milestone, however many it passes at once,
         and one after the last epoch. A milestone that is not reached in time gives none.
     """
-    one_of("network", network, NETWORKS)
-    count("seed", seed, minimum=0)
-    if len(task.train) < protocol.batch_size:
-        raise ValueError(
-            f"batch_size is {protocol.batch_size}, but there are {len(task.train)} training images"
-        )
-    target = choose_device(device)
-    if folder is None:
-        with _own_random_state(target):
-            run = _Run(network, task, protocol, seed, target)
-            for _ in run.stretches(progress):
-                pass
-        return run.checkpoints
-
-    identity = json.dumps([task.fingerprint, asdict(protocol), target.type])
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    stem = Path(folder).expanduser() / f"{network}-{seed}-{digest}"
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    result, snapshot = stem.with_suffix(".json"), stem.with_suffix(".pt")
-    with FileLock(stem.with_suffix(".lock")), _own_random_state(target):
-        if not result.exists():
-            run = _Run(network, task, protocol, seed, target)
-            if snapshot.exists():
-                run.load(snapshot)
-            saved = time.monotonic()
-            for _ in run.stretches(progress):
-                if time.monotonic() - saved >= save_every:
-                    run.save(snapshot)
-                    saved = time.monotonic()
-            with replacing(result) as partial:
-                partial.write_text(json.dumps([asdict(point) for point in run.checkpoints]))
-        for leftover in (snapshot, snapshot.with_suffix(".partial")):
-            leftover.unlink(missing_ok=True)
-    return [Checkpoint(**point) for point in json.loads(result.read_text())]
+    jobs = [(network, protocol, seed)]
+    return train_jobs(task, jobs, device=device, folder=folder, save_every=save_every, progress=progress)[0]
 
 
-def _own_random_state(device: torch.device) -> AbstractContextManager[None]:
-    return torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)
+def train_jobs(
+    task: DigitTask,
+    jobs: Sequence[tuple[str, Protocol, int]],
+    *,
+    device: str = "auto",
+    folder: str | Path | None = None,
+    save_every: float = 60.0,
+    progress: bool = False,
+) -> list[list[Checkpoint]]:
+    """`train_digits` for each ``(network, protocol, seed)``. A CUDA card trains several at once."""
+    for network, protocol, seed in jobs:
+        one_of("network", network, NETWORKS)
+        count("seed", seed, minimum=0)
+        if len(task.train) < protocol.batch_size:
+            raise ValueError(
+                f"batch_size is {protocol.batch_size}, but there are {len(task.train)} training images"
+            )
+    data = TaskTensors(task, choose_device(device))
+    total = sum(_most_steps(protocol, task) for _, protocol, _ in jobs)
+    with tqdm(total=total, unit="step", disable=not progress) as bar:
+        runs = [_Run(data, *job, bar) for job in jobs]
+        if folder is None:
+            return side_by_side([run.train() for run in runs], data.device)
+        folder = Path(folder).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        return side_by_side([run.train_in(folder, save_every) for run in runs], data.device)
+
+
+def _most_steps(protocol: Protocol, task: DigitTask) -> int:
+    return protocol.epochs * (len(task.train) // protocol.batch_size) or protocol.search_steps
 
 
 class _Run:
-    """A run in progress. All its randomness follows from the seed and the step, so it can resume."""
+    """One run. All its randomness follows from the seed and the step, so it can pause and resume."""
 
-    def __init__(
-        self, network: str, task: DigitTask, protocol: Protocol, seed: int, device: torch.device
-    ) -> None:
-        self.title = f"{NETWORKS[network]}, seed {seed}"
-        self.task, self.protocol, self.seed, self.device = task, protocol, seed, device
+    def __init__(self, data: TaskTensors, network: str, protocol: Protocol, seed: int, bar: tqdm) -> None:
+        self.data, self.network, self.protocol, self.seed, self.bar = data, network, protocol, seed, bar
         self.step = 0
         self.checkpoints: list[Checkpoint] = []
-        self.steps_per_epoch = len(task.train) // protocol.batch_size
-        self.train, self.validation = self._on_device(task.train), self._on_device(task.validation)
-        self.tests = [task.test_p, task.test_q, *([task.test_q.reframed()] if task.reframe else [])]
-        torch.manual_seed(seed)
-        self.trainer = DigitTrainer(network, device)
+        self.last_step = _most_steps(protocol, data.task)
+        self.steps_per_epoch = len(data.task.train) // protocol.batch_size
 
-    def stretches(self, progress: bool) -> Iterator[None]:
-        """Train to the end, pausing wherever the run can be saved."""
-        protocol = self.protocol
-        last = protocol.epochs * self.steps_per_epoch or protocol.search_steps
-        batches = self._batches()
-        with tqdm(desc=self.title, total=last, initial=self.step, unit="step", disable=not progress) as bar:
-            while self.step < last and (protocol.epochs or self._pending()):
-                length = min(protocol.check_every, last - self.step) if self.step else 1
-                torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
-                for _ in range(length):
-                    rate = protocol.rate * 0.1 ** (self.step // self.steps_per_epoch // protocol.decay_epochs)
-                    training = protocol.mode == "train" or self.step == 0
-                    self.trainer.step(*next(batches), rate, training=training)
-                    self.step += 1
-                if (self.step - 1) % protocol.check_every == 0 and (pending := self._pending()):
-                    size = len(self.task.validation)
-                    if milestone := highest_reached(self._count_correct, size, pending, doubt=protocol.doubt):
-                        self._score(milestone)
-                bar.update(length)
+    def train_in(self, folder: Path, save_every: float) -> Generator[None, None, list[Checkpoint]]:
+        """Like `train`, but kept in `folder`, which other processes may share."""
+        identity = json.dumps([self.data.fingerprint, asdict(self.protocol), self.data.device.type])
+        stem = folder / f"{self.network}-{self.seed}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        result, snapshot = stem.with_suffix(".json"), stem.with_suffix(".pt")
+        lock = FileLock(stem.with_suffix(".lock"))
+        try:
+            # Blocking would stop our other runs, which the lock's holder may be waiting for.
+            while not lock.is_locked:
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.002, poll_interval=0.002)
                 yield
-            bar.total = self.step
-        if protocol.epochs:
-            self._score(None)
+            if result.exists():
+                self.bar.total -= self.last_step
+            else:
+                points = yield from self.train(snapshot, save_every)
+                with replacing(result) as draft:
+                    draft.write_text(json.dumps([asdict(point) for point in points]))
+            for leftover in (snapshot, snapshot.with_suffix(".partial")):
+                leftover.unlink(missing_ok=True)
+        finally:
+            lock.release()
+        return [Checkpoint(**point) for point in json.loads(result.read_text())]
 
-    def save(self, path: Path) -> None:
+    def train(
+        self, snapshot: Path | None = None, save_every: float = 0.0
+    ) -> Generator[None, None, list[Checkpoint]]:
+        """Train to the end, from the `snapshot` if it exists, with a pause after each stretch of steps."""
+        protocol = self.protocol
+        self.bar.set_description(f"{NETWORKS[self.network]}, seed {self.seed}")
+        torch.manual_seed(self.seed)
+        trainer = DigitTrainer(self.network, self.data.device)
+        if snapshot and snapshot.exists():
+            self._load(trainer, snapshot)
+            self.bar.total -= self.step
+        batches, saved = self._batches(), time.monotonic()
+        while self.step < self.last_step and (protocol.epochs or self._pending()):
+            self._stretch(trainer, batches)
+            if snapshot and time.monotonic() - saved >= save_every:
+                self._save(trainer, snapshot)
+                saved = time.monotonic()
+            yield
+        self.bar.total -= self.last_step - self.step
+        if protocol.epochs:
+            self._score(trainer, None)
+        return self.checkpoints
+
+    def _stretch(self, trainer: DigitTrainer, batches: Iterator[tuple[Tensor, Tensor]]) -> None:
+        """Train up to the next validation, and score the network if it has reached a milestone."""
+        protocol = self.protocol
+        length = min(protocol.check_every, self.last_step - self.step) if self.step else 1
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
+        for _ in range(length):
+            rate = protocol.rate * 0.1 ** (self.step // self.steps_per_epoch // protocol.decay_epochs)
+            trainer.step(*next(batches), rate, training=protocol.mode == "train" or self.step == 0)
+            self.step += 1
+        self.bar.update(length)
+        if (self.step - 1) % protocol.check_every == 0 and (pending := self._pending()):
+            correct, size = partial(self.data.count_correct, trainer), len(self.data.task.validation)
+            if milestone := highest_reached(correct, size, pending, doubt=protocol.doubt):
+                self._score(trainer, milestone)
+
+    def _score(self, trainer: DigitTrainer, milestone: float | None) -> None:
+        self.checkpoints.append(Checkpoint(self.step, milestone, *self.data.test_errors(trainer)))
+
+    def _save(self, trainer: DigitTrainer, path: Path) -> None:
         points = [asdict(point) for point in self.checkpoints]
         # Under a fixed name, the 0.6 GB that a killed save leaves behind is overwritten or removed later.
-        partial = path.with_suffix(".partial")
-        torch.save({"step": self.step, "checkpoints": points, **self.trainer.state()}, partial)
-        partial.replace(path)
+        draft = path.with_suffix(".partial")
+        torch.save({"step": self.step, "checkpoints": points, **trainer.state()}, draft)
+        draft.replace(path)
 
-    def load(self, path: Path) -> None:
+    def _load(self, trainer: DigitTrainer, path: Path) -> None:
         state = torch.load(path, map_location="cpu", weights_only=True)
         self.step, self.checkpoints = state["step"], [Checkpoint(**point) for point in state["checkpoints"]]
-        self.trainer.restore(state)
-
-    def _on_device(self, digits: Digits) -> tuple[Tensor, Tensor]:
-        images = torch.as_tensor(digits.images, device=self.device)
-        return images, torch.as_tensor(digits.parity, device=self.device)
+        trainer.restore(state)
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
-        images, labels = self.train
+        images, labels = self.data.train
         epoch, done = divmod(self.step, self.steps_per_epoch)
         while True:
             order = np.random.default_rng([self.seed, epoch]).permutation(len(labels))
-            batches = torch.as_tensor(order, device=self.device).split(self.protocol.batch_size)
+            batches = torch.as_tensor(order, device=self.data.device).split(self.protocol.batch_size)
             for rows in batches[done : self.steps_per_epoch]:
                 yield images[rows], labels[rows]
             epoch, done = epoch + 1, 0
@@ -242,16 +271,3 @@ class _Run:
             return []
         best = max((point.milestone or 0.0 for point in self.checkpoints), default=0.0)
         return [float(milestone) for milestone in self.protocol.milestones if milestone > best]
-
-    def _count_correct(self, start: int, stop: int) -> int:
-        images, labels = self.validation
-        return int((self.trainer.predict(images[start:stop]) == labels[start:stop]).sum())
-
-    def _score(self, milestone: float | None) -> None:
-        self.checkpoints.append(Checkpoint(self.step, milestone, *map(self._error, self.tests)))
-
-    def _error(self, digits: Digits) -> float:
-        # A tenth of ARDIS's test images are repeats, which need no second pass.
-        distinct, positions = np.unique(digits.images, axis=0, return_inverse=True)
-        predictions = self.trainer.predict(torch.as_tensor(distinct, device=self.device)).cpu().numpy()
-        return float(np.mean(predictions[positions.ravel()] != digits.parity))

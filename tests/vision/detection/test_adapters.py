@@ -46,19 +46,19 @@ def quick_torchvision(name):
 
 
 @pytest.mark.parametrize("name", torchvision_models.NAMES)
-def test_torchvision_adapters_return_the_boxes_labelled_person(name, pictures, monkeypatch):
+def test_torchvision_adapters_return_the_boxes_labelled_person(name, pictures, device, monkeypatch):
     network = quick_torchvision(name)
     with torch.no_grad():
-        (expected,) = network([to_tensor(pictures[0])])
+        (expected,) = copy.deepcopy(network).to(device)([to_tensor(pictures[0]).to(device)])
 
     def without_download(name, weights):
         assert get_model_weights(name)[weights].meta["categories"][1] == "person"
         return network
 
     monkeypatch.setattr(torchvision_models, "get_model", without_download)
-    ((boxes,),) = torchvision_models.torchvision_detector(name, CPU).load()(pictures[:1])
+    ((boxes,),) = torchvision_models.torchvision_detector(name, device).load()(pictures[:1])
     assert len(boxes) > 0
-    np.testing.assert_allclose(boxes, expected["boxes"][expected["labels"] == 1])
+    np.testing.assert_allclose(boxes, expected["boxes"][expected["labels"] == 1].cpu())
 
 
 def random_detr():
@@ -85,11 +85,11 @@ def random_detr():
     return network
 
 
-def test_each_detr_model_is_the_network_cut_off_at_that_layer(pictures, monkeypatch):
+def test_each_detr_model_is_the_network_cut_off_at_that_layer(pictures, device, monkeypatch):
     network = random_detr()
     monkeypatch.setattr(detr.DetrForObjectDetection, "from_pretrained", lambda name: copy.deepcopy(network))
     monkeypatch.setattr(detr, "_PIXELS_PER_PASS", 1)
-    (family,) = detr.detr_family([64], CPU)
+    (family,) = detr.detr_family([64], device)
     predictions = family.load()(pictures)
 
     processor, layers = detr.detr_processor(64), network.model.decoder.layers
@@ -141,22 +141,25 @@ def yolo_checkpoint(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("scale", "width"), list(zip(yolo.SCALES, [256, 512, 768, 1024, 1280], strict=True)))
-def test_yolo_adapters_return_the_boxes_of_ultralytics_own_predictor(scale, width, pictures, yolo_checkpoint):
+def test_yolo_adapters_return_the_boxes_of_ultralytics_own_predictor(
+    scale, width, pictures, device, yolo_checkpoint
+):
     from ultralytics import YOLO
 
     path = yolo_checkpoint(scale, pictures)
-    (predictions,) = yolo.yolo_detector(scale, CPU).load()(pictures)
+    (predictions,) = yolo.yolo_detector(scale, device).load()(pictures)
     results = YOLO(path).predict(
         pictures,
         imgsz=128,
         conf=yolo.MIN_CONFIDENCE,
         iou=yolo.SUPPRESSION_OVERLAP,
         classes=[0],
+        device=device,
         verbose=False,
     )
     for rows, result in zip(predictions, results, strict=True):
         assert len(rows) > 0 and rows.shape[1] == 4 + width
-        np.testing.assert_allclose(np.sort(rows[:, :4], 0), np.sort(result.boxes.xyxy, 0), atol=0.05)
+        np.testing.assert_allclose(np.sort(rows[:, :4], 0), np.sort(result.boxes.xyxy.cpu(), 0), atol=0.05)
 
 
 def test_yolo_features_are_those_of_the_cell_that_predicted_the_box(pictures, yolo_checkpoint):
