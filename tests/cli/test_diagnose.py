@@ -168,6 +168,20 @@ def test_a_table_gives_the_result_of_its_arrays(run, path, table, options):
     ]
 
 
+@pytest.mark.parametrize("home", ["07", "7"])
+def test_leading_zeros_change_no_feature_and_no_domain(run, tmp_path, table, home):
+    months = np.random.default_rng(0).integers(1, 13, len(table))
+    table.assign(month=months).to_csv(tmp_path / "plain.csv", index=False)
+    padded = {
+        "month": [f"{month:02}" for month in months],
+        "site": np.where(table.site == "home", "07", "12"),
+    }
+    table.assign(**padded).to_csv(tmp_path / "padded.csv", index=False)
+    status, out, error = run(tmp_path / "padded.csv", *COLUMNS[:-1], home)
+    assert (status, out) == (0, run(tmp_path / "plain.csv", *COLUMNS)[1])
+    assert "in distribution: '07'" in error
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 from oodrisk.cli import main
 from oodrisk.empirical.estimation import estimate_accuracy
+from oodrisk.empirical.estimation.files import Columns, read_predictions
 from tests.empirical.estimation.pools import simulated_shift
 
 PRED_ID, Y_ID, PRED_OOD, Y_OOD = simulated_shift(3, n=300, m=200, classes=3)
@@ -44,6 +46,18 @@ def test_every_form_gives_the_functions_result(run, files):
     assert (status, json.loads(output)["best"]) == (0, NAMES[found.best])
     assert accuracies(output) == pytest.approx(found.accuracy)
     assert ("not used: y_ood" in errors) == (files == "all.npz")
+
+
+def test_keys_keep_their_leading_zeros_and_classes_need_none(run):
+    keys = [f"{row:04}" for row in range(200)]
+    pd.DataFrame(PRED_ID).add_prefix("m").assign(label=[f"{y:02}" for y in Y_ID]).to_csv("id.csv")
+    pd.DataFrame(PRED_OOD).add_prefix("m").assign(id=keys).to_csv("ood.csv", index=False)
+    assert read_predictions([Path("id.csv"), Path("ood.csv")], Columns()).keys == keys
+    labelled = estimate_accuracy(PRED_ID, Y_ID, PRED_OOD, Y_OOD[:50], ood_rows=np.arange(50))
+    for saved in (keys[:50], range(50)):  # a spreadsheet drops the zeros
+        pd.DataFrame({"id": saved, "label": [f"{y:02}" for y in Y_OOD[:50]]}).to_csv("labels.csv")
+        output = run("id.csv ood.csv --labels labels.csv --json")[1]
+        assert accuracies(output) == pytest.approx(labelled.accuracy)
 
 
 @pytest.mark.parametrize(("files", "classes"), [("all.npz", np.arange(3)), ("id.csv ood.csv", WORDS)])

@@ -75,6 +75,32 @@ def test_marks_for_missing_numbers(read):
     assert frame.c.tolist()[0] == "1.2.2024"
 
 
+KEYED = pd.DataFrame({"key": ["007", "7", "120"], "count": [0, 10, 200], "size": [0.05, 1.007, 3.0]})
+
+
+@pytest.mark.parametrize(
+    ("content", "suffix"),
+    [
+        (KEYED.to_csv(index=False), ".csv"),
+        (KEYED.to_csv(index=False).replace("\n", "\n\n"), ".csv"),
+        (KEYED.iloc[:, ::-1].to_csv(index=False, sep=";", decimal=",", quoting=1), ".csv"),
+        (KEYED.iloc[:, ::-1].to_csv(index=False, sep="\t"), ".tsv"),
+        (KEYED.to_json(orient="records"), ".json"),
+        (saved(KEYED.to_parquet), ".parquet"),
+        (saved(lambda file: KEYED.to_excel(file, index=False)), ".xlsx"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_a_key_keeps_its_leading_zeros(read, content, suffix):
+    frame = read(content, suffix)
+    assert frame.to_dict("list") == KEYED.to_dict("list")
+    assert frame["count"].dtype.kind == "i"
+
+
+def test_padded_decimals_are_numbers(read):
+    assert read("a,b\n07,1\n01.5,2\n").a.tolist() == [7, 1.5]
+
+
 def test_one_column_keeps_its_gaps(read):
     assert read("label\ngolden retriever\n\ntabby cat\n\n").label.isna().tolist() == [False, True, False]
 

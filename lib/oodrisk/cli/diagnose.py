@@ -13,7 +13,7 @@ lazy from oodrisk.empirical.diagnosis.diagnosing import diagnose
 lazy from oodrisk.empirical.diagnosis.feature_tables import split_table
 lazy from oodrisk.empirical.diagnosis_report import diagnosis_json, diagnosis_summary
 lazy from oodrisk.empirical.feature_files import read_features
-lazy from oodrisk.empirical.scores.frames import read_frame
+lazy from oodrisk.empirical.scores.frames import codes_as_numbers, read_frame
 lazy from oodrisk.plotting.diagnosis import diagnosis_figure
 lazy from oodrisk.plotting.style import use_style
 
@@ -117,7 +117,7 @@ def _read_table(arguments: argparse.Namespace) -> Mapping[str, Any]:
         path, columns=[label, domain, *arguments.ignore], encoding=arguments.encoding, sheet=arguments.sheet
     )
     samples = split_table(
-        table,
+        codes_as_numbers(table, but=domain),
         label=label,
         domain=domain,
         id=arguments.id,

@@ -144,11 +144,12 @@ def _rows_of(domains: pd.Series, values: list) -> np.ndarray:
     """The rows in any of these domains. A command line gives text, also where the column has numbers."""
     codes, distinct = pd.factorize(domains)
     texts = np.array([str(name) for name in distinct], dtype=object)
-    numbers = pd.to_numeric(texts, errors="coerce") if domains.dtype.kind in "iuf" else np.nan
+    is_numeric = domains.dtype.kind in "iuf" or all(map(str.isdecimal, texts))
+    numbers = pd.to_numeric(texts, errors="coerce") if is_numeric else np.nan
     chosen = np.zeros(len(distinct) + 1, bool)  # the last is for the code of an empty cell, -1
     for value in map(str, values):
-        matches = (texts == value) | (numbers == pd.to_numeric(value, errors="coerce"))
-        if not matches.any():
+        matches = texts == value if value in texts else numbers == pd.to_numeric(value, errors="coerce")
+        if not np.any(matches):
             raise ValueError(f"column {domains.name!r} has no value {value!r}. {suggest(value, texts[:50])}")
         chosen[:-1] |= matches
     return chosen[codes]

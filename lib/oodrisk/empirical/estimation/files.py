@@ -15,7 +15,7 @@ from oodrisk._common.npz import read_arrays
 from oodrisk._common.outputs import spreadsheet_text
 from oodrisk.empirical.estimation.classes import class_name, listing
 from oodrisk.empirical.estimation.inputs import checked_rows, require_distinct
-lazy from oodrisk.empirical.scores.frames import read_frame
+lazy from oodrisk.empirical.scores.frames import codes_as_numbers, read_frame
 
 _REQUIRED = ("pred_id", "y_id", "pred_ood")
 _SPLIT, _POSITION = "split", "row"
@@ -68,6 +68,7 @@ def read_predictions(paths: Sequence[Path], columns: Columns) -> PredictionFiles
         raise ValueError(f"{paths[-1].name} has no column {key!r}")
     if key and key in before:
         _keys(before, key, paths[0])
+    before, after = (codes_as_numbers(table, but=key) for table in (before, after))
     others = [columns.label, key, _WRITTEN_INDEX, *columns.ignored]
     pred_id, pred_ood = (table.drop(columns=others, errors="ignore") for table in (before, after))
     for table, path in ((before[[columns.label]], paths[0]), (pred_id, paths[0]), (pred_ood, paths[-1])):
@@ -86,12 +87,16 @@ def read_labels(path: Path, predictions: PredictionFiles, columns: Columns) -> d
         return read_arrays(path, ("y_ood",), ("ood_rows",))[0]
     key = predictions.key_column
     table = read_frame(path, columns=[key, columns.label], encoding=columns.encoding)
+    table = codes_as_numbers(table, but=key)
     advice = " To skip hard rows would bias the estimate. If you stopped early, delete the rows that follow."
     _require_filled(table[[columns.label]], path, advice)
     given = _keys(table, key, path)
     keys = predictions.keys or list(map(str, range(predictions.n_ood)))
     positions = {spreadsheet_text(text): row for row, text in enumerate(keys)}
     positions |= {text: row for row, text in enumerate(keys)}
+    if len(unpadded := {_unpadded(text): row for row, text in enumerate(keys)}) == len(keys):
+        # A spreadsheet saves the key 007 as 7.
+        positions |= {text: unpadded[_unpadded(text)] for text in given if _unpadded(text) in unpadded}
     if unknown := [text for text in given if text not in positions]:
         known = f"are {listing(keys, 3)}" if predictions.keys else f"are 0 to {len(keys) - 1}"
         raise ValueError(f"{path.name} labels the {key} {listing(unknown)}, but the OOD rows {known}")
@@ -109,6 +114,10 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in (header, *rows))
     return text.getvalue()
+
+
+def _unpadded(key: str) -> str:
+    return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
 def _is_archive(path: Path) -> bool:

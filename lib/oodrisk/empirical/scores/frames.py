@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from oodrisk.empirical.scores.headers import Header, header_by_shape, header_with, positions
-from oodrisk.empirical.scores.score_text import is_number, is_word, parse_scores
+from oodrisk.empirical.scores.score_text import are_codes, is_number, is_word, parse_scores
 from oodrisk.empirical.scores.table_formats import layouts
 
 
@@ -24,7 +24,8 @@ def read_frame(
 
     A title above the header, empty rows and repeats of the header are skipped. A column of numbers becomes
     numeric, also if it has decimal commas, percent signs (``76.1%`` is 76.1) or marks such as ``n/a``.
-    Any other column keeps its text, in which only an empty cell is missing.
+    Any other column keeps its text, in which only an empty cell is missing. So does a column of digits with
+    a leading zero, such as the key ``007``.
 
     Parameters
     ----------
@@ -60,6 +61,15 @@ def read_frame(
         return _frame(header_with(found, columns) if columns else header_by_shape(found), columns)
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
+
+
+def codes_as_numbers(table: pd.DataFrame, *, but: str | None) -> pd.DataFrame:
+    """`table` with numbers for its codes such as ``007``, in every column `but` one that names the rows."""
+    table = table.copy(deep=False)
+    for heading, dtype in table.dtypes.items():
+        if heading != but and dtype.kind == "O" and dtype != "category":
+            table[heading] = _typed(table[heading], str(heading), False, keep_codes=False).array
+    return table
 
 
 def _frame(header: Header, spellings: Sequence[str]) -> pd.DataFrame:
@@ -105,7 +115,7 @@ def _stripped(column: pd.Series) -> pd.Series:
     return column
 
 
-def _typed(column: pd.Series, heading: str, had_gaps: bool) -> pd.Series:
+def _typed(column: pd.Series, heading: str, had_gaps: bool, *, keep_codes: bool = True) -> pd.Series:
     """`column` as numbers, if it holds nothing else."""
     column = column.infer_objects()
     if column.dtype.kind == "O":
@@ -113,7 +123,7 @@ def _typed(column: pd.Series, heading: str, had_gaps: bool) -> pd.Series:
             return column
         codes, distinct = pd.factorize(column.astype(str))
         cells = distinct.tolist()
-        if any(map(is_word, cells)) or not any(map(is_number, cells)):
+        if any(map(is_word, cells)) or not any(map(is_number, cells)) or (keep_codes and are_codes(cells)):
             return column
 
         def place(cell: int) -> str:

@@ -16,6 +16,7 @@ _SCORE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PLAIN = re.compile(r"(\d+(\.\d*)?)?", re.ASCII)
+_PADDED = re.compile(r"0\d+", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
 _DIGITS = re.compile(r"[+-]?(\d*|\d{1,3}([.,]\d{3})+)([.,]\d*)?")
 _GROUPING_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))| (?!\d)|(?<!\d) ")
@@ -37,6 +38,11 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether `cell` holds something other than a score or a mark for a missing one."""
     return not (is_number(cell) or _EMPTY.fullmatch(_compact(cell.strip())))
+
+
+def are_codes(cells: Sequence[str]) -> bool:
+    """Whether the numbers in `cells` are all digits, and one has a leading zero, as ``007`` has."""
+    return any(map(_PADDED.fullmatch, cells)) and all(cell.isdigit() or not is_number(cell) for cell in cells)
 
 
 def last_place(cell: str) -> float:

@@ -171,8 +171,9 @@ def _delimited(text: str, lines: io.StringIO, delimiter: str) -> Layout:
             if as_text
             else {"keep_default_na": False, "na_values": [""], "decimal": "," if has_commas else "."}
         )
-        try:
-            frame = pd.read_csv(
+
+        def parsed(**types: Any) -> pd.DataFrame:
+            return pd.read_csv(
                 io.BytesIO(rest.encode(errors="replace")),
                 sep=delimiter,
                 names=range(widest + 1),
@@ -180,15 +181,31 @@ def _delimited(text: str, lines: io.StringIO, delimiter: str) -> Layout:
                 skip_blank_lines=False,
                 low_memory=False,
                 **options,
+                **types,
             )
+
+        try:
+            frame = parsed()
         except pd.errors.ParserError:
             for number, (cells, _) in enumerate(rows(start, first_line), first_line):
                 if len(cells) > widest + 1:
                     raise too_many_cells(f"line {number}", len(cells), len(head[row])) from None
             raise
+        whole = [at for at in frame if _holds_whole_numbers(frame[at])]
+        if whole and re.search(rf'0(?<![^\s"{delimiter}]0)\d+(?![^\s"{delimiter}])', rest):
+            typed = parsed(dtype=dict.fromkeys(whole, str))  # pandas has dropped a leading zero somewhere
+            for at in whole:
+                if typed[at].str.match(r"\s*0\d", na=False).any():
+                    frame[at] = typed[at]
         return frame.set_axis(numbers[: len(frame)] if numbers else frame.index + first_line)
 
     return Layout(head, below, "line", delimiter=delimiter, unreadable=unreadable)
+
+
+def _holds_whole_numbers(column: pd.Series) -> bool:
+    if column.dtype.kind == "f":  # as a column with an empty cell is
+        return bool(column.count() and (column.round() == column).sum() == column.count())
+    return column.dtype.kind in "iu"
 
 
 def too_many_cells(place: str, n_cells: int, width: int) -> ValueError:
