@@ -1,5 +1,7 @@
 """erm_path in any units, against solvers that keep 150 digits."""
 
+import tracemalloc
+
 import mpmath
 import numpy as np
 import pytest
@@ -151,6 +153,26 @@ def test_a_column_beyond_the_limits_is_named(shape, exponent):
     X[:, 1] *= 10.0**exponent
     with pytest.raises(ValueError, match="column 1 of X"):
         erm_path(X, y, [1.0])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("rank", [600, 150])
+def test_a_pivoted_factor_takes_one_copy_of_its_matrix(order, rank):
+    X = np.random.default_rng(0).standard_normal((600, 2 * rank if rank == 600 else rank))
+    units = np.geomspace(1e-3, 1e3, 600)
+    matrix = np.array(X @ X.T * np.outer(units, units), order=order)
+    original = matrix.copy()
+    tracemalloc.start()
+    factor, rows, rcond = pivoted_cholesky(matrix)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.4 * matrix.nbytes
+    np.testing.assert_array_equal(matrix, original)
+    scales = np.sqrt(matrix.diagonal())
+    unit, factor = (matrix / np.outer(scales, scales))[np.ix_(rows, rows)], factor / scales[rows, None]
+    np.testing.assert_allclose(factor @ factor.T, unit, atol=1e-11)
+    assert factor.shape[1] == rank and not np.triu(factor, 1).any()
+    assert 1 - 1e-6 <= rcond * np.linalg.cond(unit[:rank, :rank], 1) < 3
 
 
 def test_condition_estimates_use_the_one_norm():

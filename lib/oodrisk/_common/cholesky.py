@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 from scipy.linalg import get_blas_funcs, lapack
 
+from oodrisk._common.blocks import blocks
 from oodrisk._common.checks import Array
 from oodrisk._common.dense import gram
 from oodrisk._common.threads import among_numpy
@@ -55,11 +56,17 @@ class Pivoted(NamedTuple):
 def pivoted_cholesky(matrix: Array) -> Pivoted:
     """Factorise a whole semidefinite matrix with a positive diagonal. The rank does not depend on units."""
     scales = np.sqrt(matrix.diagonal())
-    unit = matrix / scales / scales[:, None]
-    packed, order, rank, _ = lapack.dpstrf(unit, lower=True)
-    order, factor = order - 1, np.tril(packed[:, :rank])
-    kept = unit if rank == len(unit) else unit[np.ix_(order[:rank], order[:rank])]
-    return Pivoted(scales[order, None] * factor, order, reciprocal_condition(factor[:rank], kept))
+    unit = np.divide(matrix, scales, order="F")  # the only copy: it becomes the factor
+    unit /= scales[:, None]
+    packed, order, rank, _ = lapack.dpstrf(unit, lower=True, overwrite_a=True)
+    order, factor = order - 1, packed[:, :rank]
+    np.copyto(factor.T, 0.0, where=np.tri(rank, len(matrix), -1, dtype=bool))
+    kept = np.zeros(len(matrix))
+    kept[order[:rank]] = 1 / scales[order[:rank]]
+    sums = [np.einsum("i,ij->j", kept, np.abs(matrix[:, columns])) for columns in blocks(len(matrix), 128)]
+    rcond = lapack.dpocon(factor[:rank], (kept * np.concatenate(sums)).max(), uplo="L")[0]
+    factor *= scales[order, None]
+    return Pivoted(factor, order, float(rcond))
 
 
 class Cholesky:
