@@ -1,8 +1,9 @@
-"""Predicted risk curves against simulating them, and Figure 4 against Monte Carlo."""
+"""Predicted risk curves against simulating them, and Figure 4 against quadrature."""
 
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr, roots_legendre
 from scipy.stats import ortho_group
 
 from oodrisk import erm_path, gaussian_risk, predict_risks
@@ -12,7 +13,7 @@ from oodrisk.linear.lasso_asymptotics import predict_lasso_risks
 from oodrisk.linear.sampling import sample_features, sample_labels
 from oodrisk.linear.simulation import trained_risks
 from oodrisk.summaries import mean_and_error
-from tests.benchmarks.harness import Row, peak_mb, timed
+from tests.benchmarks.harness import Row, peak_mb, timed, timed_peer
 
 PENALTIES = np.geomspace(1e-2, 1e2, 50)
 TASKS = {
@@ -32,7 +33,7 @@ def shift(d, rng):
 
 def against_simulation(work, size, predict, simulate):
     seconds, predicted = timed(predict, budget=0.5)
-    peer_seconds, simulated = timed(simulate, budget=0)
+    peer_seconds, simulated = timed_peer(simulate, budget=0)
     mean, error = mean_and_error(simulated, axis=1)
     accuracy = f"within {np.abs((mean - predicted) / error).max():.1f} standard errors of the simulation"
     peer = f"{np.shape(simulated)[1]} trials of erm_path"
@@ -51,27 +52,29 @@ def simulate_rotated(cov_p, cov_q, beta, n, trials, rng):
     return np.reshape(risks, (2, trials, -1))
 
 
-def figure_4(draws, rng):
+def figure_4():
     gains, metrics = np.geomspace(0.5, 50, 30), ("misclassification", "logistic", "hinge")
     cov_p, cov_q = np.append(np.ones(9), 0), np.append(np.ones(9), 1.8)
 
     def exact():
         return [risks_from_constants(cov_p, cov_q, np.ones(10), gains, 1, 1, metric=name) for name in metrics]
 
-    def monte_carlo():
-        seen, unseen, noise = rng.standard_normal((3, draws)) * np.sqrt([[0.9], [0.18], [0.9]])
-        risks = np.empty((3, 2, len(gains)))
-        for side, sign in enumerate([np.sign(seen), np.sign(seen + unseen)]):
-            signal_part, noise_part = sign * seen / 2, sign * noise / 2
-            for column, gain in enumerate(gains):
-                margin = gain * signal_part + noise_part
-                values = margin < 0, np.log1p(np.exp(-margin)), np.maximum(0, 1 - margin)
-                risks[:, side, column] = [value.mean() for value in values]
-        return risks
+    nodes, weights = roots_legendre(16)
 
-    (seconds, formula), (peer_seconds, sampled) = timed(exact, budget=0.5), timed(monte_carlo)
-    accuracy = f"Monte Carlo is within {np.abs(sampled - formula).max():.0e} of the formulas"
-    peer = f"{draws:,} shared Monte Carlo draws"
+    def quadrature():
+        """The margin is `scale` times a skew-normal variable. The panels end at the losses' kinks."""
+        scale = np.sqrt(0.9 * (gains**2 + 1))[:, None] / 2
+        rho = gains / np.sqrt((gains**2 + 1) * [[1], [1.2]])
+        edges = np.sort(np.hstack([np.tile([-8, -1, -0.1, 0, 0.1, 1, 8], (len(gains), 1)), 1 / scale]))
+        halves = np.diff(edges)[..., None] / 2
+        t = (edges[:, :-1, None] + halves * (nodes + 1)).reshape(len(gains), -1)
+        density = np.sqrt(2 / np.pi) * np.exp(-(t**2) / 2) * ndtr((rho / np.sqrt(1 - rho**2))[..., None] * t)
+        losses = np.array([t < 0, np.logaddexp(0, -scale * t), np.maximum(0, 1 - scale * t)])
+        return np.einsum("mgt,sgt->msg", losses, density * (halves * weights).reshape(t.shape))
+
+    (seconds, formula), (peer_seconds, summed) = timed(exact, budget=0.5), timed_peer(quadrature, budget=0.5)
+    accuracy = f"the two differ by at most {np.abs(summed - formula).max():.0e}"
+    peer = "NumPy, Gauss-Legendre quadrature"
     return Row("Figure 4", "3 metrics, 30 gains", seconds, peer, peer_seconds, accuracy)
 
 
@@ -79,7 +82,7 @@ def alone(work, size, call):
     return Row(work, size, timed(call, budget=0.3)[0], peak_mb=peak_mb(call))
 
 
-def run(d=800, trials=20, draws=10**6, largest_d=10**6):
+def run(d=800, trials=20, largest_d=10**6):
     rng = np.random.default_rng(0)
     cov_p, cov_q, beta = shift(d, rng)
     problem, size = (cov_p, cov_q, beta, 2 * d, PENALTIES), f"d = {d}, n = {2 * d}, 50 penalties"
@@ -98,7 +101,7 @@ def run(d=800, trials=20, draws=10**6, largest_d=10**6):
         partial(predict_risks, *full, beta, 2 * d, PENALTIES, **RIDGE),
         partial(simulate_rotated, *full, beta, 2 * d, trials, rng),
     )
-    yield figure_4(draws, rng)
+    yield figure_4()
 
     lasso = partial(predict_lasso_risks, *problem, metric="squared", noise_var=0.25)
     yield alone("predict_lasso_risks", f"{size}, diagonal", lasso)

@@ -1,4 +1,4 @@
-"""DETR's family and ResNet18 features against plain loops that take one image a forward pass.
+"""DETR's family and ResNet18 features against loops in plain PyTorch.
 
 It needs both networks' weights, which are downloaded on first use, and no data set: the images are
 crops of the portrait that comes with matplotlib, at common sizes of COCO and VOC.
@@ -6,6 +6,8 @@ crops of the portrait that comes with matplotlib, at common sizes of COCO and VO
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +109,7 @@ def detr_rows(images, sizes, device):
     seconds, ours = timed(lambda: our_errors(family, images), budget=0)
     size = f"{6 * len(sizes)} models, {len(images)} images, {device.type}"
     for peer, loop in [
-        ("plain loop, a pass for each model and image", pass_for_each_model),
+        ("our rewriting of the authors' loop, a pass for each model", pass_for_each_model),
         ("loop that shares a pass between layers", pass_for_each_size),
     ]:
         peer_seconds, theirs = timed(lambda loop=loop: loop(network, images, sizes), budget=0)
@@ -121,20 +123,28 @@ def features_row(paths, device):
     network = timm.create_model(domain_features.CHECKPOINT, pretrained=True, num_classes=0).eval().to(device)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
 
-    def batched():
+    def extract():
         with tempfile.TemporaryDirectory() as cache:
             return domain_features.extract_features(predictor, {"crops": paths}, Path(cache))["crops"]
 
-    @torch.no_grad()
-    def one_by_one(path):
+    def prepared(path):
         with Image.open(path) as picture:
-            return network(transform(picture.convert("RGB"))[None].to(device))[0].cpu().numpy()
+            return transform(picture.convert("RGB"))
 
-    seconds, ours = timed(batched)
-    peer_seconds, theirs = timed(lambda: [one_by_one(path) for path in paths])
+    @torch.inference_mode()
+    def in_batches(size):
+        with ThreadPoolExecutor(torch.get_num_threads()) as readers:
+            batches = map(torch.stack, batched(readers.map(prepared, paths), size, strict=False))
+            features = [network(batch.to(device, memory_format=torch.channels_last)) for batch in batches]
+        return torch.cat(features).cpu().numpy()
+
+    network.to(memory_format=torch.channels_last)
+    seconds, ours = timed(extract)
+    runs = [timed(lambda size=size: in_batches(size)) for size in (1, 8, 32)]
+    peer_seconds, theirs = min(runs, key=lambda run: run[0])
     accuracy = f"features differ by at most {np.abs(ours - theirs).max():.0e}"
-    size = f"{len(paths)} images, {device.type}"
-    return Row("ResNet18 features", size, seconds, "plain loop", peer_seconds, accuracy)
+    size, peer = f"{len(paths)} images, {device.type}", "timm in batches, channels last, reading in threads"
+    return Row("ResNet18 features", size, seconds, peer, peer_seconds, accuracy)
 
 
 def analysis_rows(images, width):

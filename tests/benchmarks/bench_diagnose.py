@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
 from oodrisk.empirical.diagnosis import diagnose, diagnose_estimator
-from tests.benchmarks.harness import Row, peak_mb, timed, timed_command
+from tests.benchmarks.harness import Row, peak_mb, timed, timed_command, timed_peer
 
 
 def decompositions(*samples):
@@ -35,7 +35,7 @@ def compare(n, d, dtype):
     data = simulated(n, d, dtype)
     x_id, x_ood = data["x_id"], data["x_ood"]
     seconds, found = timed(lambda: diagnose(**data))
-    peer_seconds, (spectrum, _) = timed(lambda: decompositions(x_id, x_ood))
+    peer_seconds, (spectrum, _) = timed_peer(lambda: decompositions(x_id, x_ood))
     gap = np.abs(found.spectra.variances_p - spectrum).max() / spectrum[0]
     input_mb = (x_id.nbytes + x_ood.nbytes) / 1e6
     return Row(
@@ -62,7 +62,7 @@ def own_estimator(n, d):
     data, grid = simulated(n, d, np.float64), {"alpha": np.logspace(0, 4, 5)}
     seconds, found = timed(lambda: diagnose_estimator(Ridge(), grid, **data))
     search = GridSearchCV(Ridge(), grid, scoring="neg_mean_squared_error", refit=False)
-    peer_seconds, _ = timed(lambda: search.fit(data["x_id"], data["y_id"]))
+    peer_seconds, _ = timed_peer(lambda: search.fit(data["x_id"], data["y_id"]))
     gap = np.abs(search.cv_results_["mean_test_score"] / found.risk_p + 1).max()
     return Row(
         "diagnose_estimator, ridge at 5 penalties",

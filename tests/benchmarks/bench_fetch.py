@@ -26,11 +26,15 @@ from oodrisk.downloads.sources import SOURCES, RemoteFile, Source
 SOURCES["synthetic"] = {source!r}
 sys.exit(main(["fetch", "synthetic", "--yes", "--data", "."]))
 """
+# It hashes the bytes as they arrive, and so reads the archive only to unpack it.
 PLAIN = """
 import hashlib, os, shutil, urllib.request
-urllib.request.urlretrieve({url!r}, {name!r})
-with open({name!r}, "rb") as archive:
-    assert hashlib.file_digest(archive, "md5").hexdigest() == {digest!r}
+digest = hashlib.md5()
+with urllib.request.urlopen({url!r}) as response, open({name!r}, "wb") as archive:
+    while chunk := response.read(2**20):
+        digest.update(chunk)
+        archive.write(chunk)
+assert digest.hexdigest() == {digest!r}
 shutil.unpack_archive({name!r}, "synthetic")
 os.remove({name!r})
 """
@@ -89,7 +93,7 @@ def compare(served, address, kind, images):
     )
 
 
-def run():
+def run(image_counts=IMAGE_COUNTS):
     with (
         tempfile.TemporaryDirectory() as served,
         ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=served)) as server,
@@ -97,7 +101,7 @@ def run():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             for kind in ("zip", "tar"):
-                for images in IMAGE_COUNTS:
+                for images in image_counts:
                     yield compare(Path(served), f"http://127.0.0.1:{server.server_port}", kind, images)
         finally:
             server.shutdown()

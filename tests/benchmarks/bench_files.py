@@ -21,7 +21,7 @@ from oodrisk.plotting.style import panels
 from oodrisk.vision.detection.annotations import load_coco, load_voc
 from oodrisk.vision.digit_data import load_ardis, load_mnist
 from oodrisk.vision.domain_folders import list_domains
-from tests.benchmarks.harness import growth_rows
+from tests.benchmarks.harness import Row, growth_rows, timed
 
 VOC_FILE = """<annotation><size><width>64</width><height>48</height></size><object><name>person</name>
 <bndbox><xmin>1</xmin><ymin>11</ymin><xmax>40</xmax><ymax>40</ymax></bndbox></object></annotation>"""
@@ -98,6 +98,15 @@ def on_files(scratch, size):
     }
 
 
-def run():
+def against_pandas(path):
+    seconds, ours = timed(partial(read_frame, path))
+    peer_seconds, theirs = timed(partial(pd.read_csv, path, engine="pyarrow"))
+    accuracy = f"values differ by at most {np.abs(ours.to_numpy() - theirs.to_numpy()).max():.0e}"
+    size = f"CSV of {len(ours):,} rows and {ours.shape[1]} columns"
+    return Row("read_frame", size, seconds, "pandas with pyarrow, on all cores", peer_seconds, accuracy)
+
+
+def run(usual=2_000):
     with tempfile.TemporaryDirectory() as scratch:
-        yield from growth_rows(partial(on_files, scratch), 2_000, 20_000)
+        yield from growth_rows(partial(on_files, scratch), usual, 10 * usual)
+        yield against_pandas(Path(scratch, str(10 * usual), "features.csv"))

@@ -1,4 +1,4 @@
-"""The bootstrap against a loop over ``scipy.stats.linregress``, and the whole ``oodrisk fit`` command."""
+"""The bootstrap against a few lines of NumPy, and the whole ``oodrisk fit`` command."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from oodrisk import fit_relation
 from oodrisk._common.bootstrap import draw_resamples
@@ -36,23 +36,27 @@ def bootstrap(x, y, n_resamples):
     return line.refit(line.fit(x, y), x, y, *resamples)
 
 
-def linregress_loop(x, y, n_resamples):
-    rng = np.random.default_rng(2)
+def numpy_bootstrap(x, y, n_resamples):
+    """Slopes and intercepts, from how often each resample draws each model."""
+    rng, n = np.random.default_rng(2), len(x)
     u, v = special.ndtri(x), special.ndtri(y)
-    draws = (rng.integers(len(x), size=len(x)) for _ in range(n_resamples))
-    return np.array([stats.linregress(u[rows], v[rows])[:2] for rows in draws])
+    terms = np.array([u, v, u * u, u * v]) / n
+    counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(n_resamples))
+    mean_u, mean_v, mean_uu, mean_uv = np.transpose([terms @ count for count in counts])
+    slopes = (mean_uv - mean_u * mean_v) / (mean_uu - mean_u**2)
+    return np.column_stack([slopes, mean_v - slopes * mean_u])
 
 
 def bootstrap_row(n, n_resamples):
     x, y = simulated(n)
     work = partial(bootstrap, x, y, n_resamples)
     seconds, ours = timed(work)
-    peer_seconds, theirs = timed_peer(partial(linregress_loop, x, y, n_resamples))
+    peer_seconds, theirs = timed_peer(partial(numpy_bootstrap, x, y, n_resamples))
     return Row(
         "Bootstrap of the probit line",
         f"{n_resamples:,} resamples of {n:,} models",
         seconds,
-        "scipy.stats.linregress in a loop",
+        "NumPy: counts of draws times moments",
         peer_seconds,
         f"standard error of the slope {ours[:, 0].std():.3g} against {theirs[:, 0].std():.3g}",
         peak_mb(work),

@@ -1,14 +1,17 @@
 """Random ReLU features: Figure 4 of Hao et al., the exact risk, and the min-norm fit."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from oodrisk import relu_network_risk
 from oodrisk.random_features.ensembles import ensemble_risks
 from oodrisk.random_features.infinite_width import width_law
 from oodrisk.random_features.linearised import linearised_risk
-from oodrisk.random_features.networks import fit_network, relu_features, sample_inputs, sample_weights
+from oodrisk.random_features.networks import fit_network, sample_inputs, sample_weights
 from oodrisk.random_features.spectra import simulation_spectra, spike_and_shoulder
 from oodrisk.random_features.width_sweep import sweep_widths
 from tests.benchmarks.harness import Row, peak_mb, timed, timed_peer
@@ -32,37 +35,45 @@ def our_figure_4(trials, widths):
     )
 
 
-def plain_trial(eigenvalues, g, widths, rng):
+def plain_trial(eigenvalues, widths, rng):
+    """Risks of shape (target, distribution, width, single or ensemble).
+
+    It takes our shortcuts: both targets share the draws, a narrow network is part of the widest,
+    and test features are in single precision.
+    """
     beta = rng.standard_normal(P)
     beta /= np.linalg.norm(beta)
     X, test = (rng.standard_normal((rows, P)) * np.sqrt(eigenvalues) for rows in (N, 1000))
-    y = g(X @ beta) + NOISE_SD * rng.standard_normal(N)
-    tests = [test, test + np.sqrt(SHIFT) * rng.standard_normal(test.shape)]
-    risks = np.empty((2, len(widths), 2))
-    for i, width in enumerate(widths):
-        errors = []
-        for _ in range(2):
-            W = rng.standard_normal((P, width)) / np.sqrt(P)
-            coefs = np.linalg.pinv(np.maximum(X @ W, 0)) @ y
-            errors.append([np.maximum(x @ W, 0) @ coefs - g(x @ beta) for x in tests])
-        risks[:, i] = np.mean(np.square([errors[0], np.mean(errors, axis=0)]), axis=2).T
-    return risks
+    test = np.vstack([test, test + np.sqrt(SHIFT) * rng.standard_normal(test.shape)])
+    y, truth = (np.column_stack([g(x @ beta) for g in TARGETS.values()]) for x in (X, test))
+    y += NOISE_SD * rng.standard_normal((N, 1))
+    errors = []
+    for W in rng.standard_normal((2, P, max(widths)), dtype=np.float32):
+        features, coefs = np.maximum(X @ W, 0), np.zeros((max(widths), len(widths), 2), np.float32)
+        for i, width in enumerate(widths):
+            part = features[:, :width]
+            coefs[:width, i] = part.T @ np.linalg.solve(part @ part.T, y)
+        blocks = np.split(test.astype(np.float32), 20)  # each stays in the cache
+        predictions = np.vstack([np.maximum(x @ W, 0) @ coefs.reshape(max(widths), -1) for x in blocks])
+        errors.append(predictions.reshape(len(test), -1, 2) - truth[:, None])
+    squares = np.square([errors[0], np.mean(errors, axis=0)])
+    return squares.reshape(2, 2, -1, len(widths), 2).mean(axis=2).transpose(3, 1, 2, 0)
 
 
 def plain_figure_4(trials, widths):
+    """A trial a core at a time."""
     rng = np.random.default_rng(1)
-    return np.array(
-        [
-            [plain_trial(eigenvalues, g, widths, rng) for _ in range(trials)]
+    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as cores:
+        risks = [
+            list(cores.map(partial(plain_trial, eigenvalues, widths), rng.spawn(trials)))
             for eigenvalues in simulation_spectra(P).values()
-            for g in TARGETS.values()
         ]
-    )
+    return np.concatenate(np.swapaxes(risks, 1, 2))
 
 
-def figure_4(trials=500, peer_trials=60, widths=WIDTHS):
+def figure_4(trials=500, peer_trials=500, widths=WIDTHS):
     seconds, ours = timed(lambda: our_figure_4(trials, widths))
-    peer_seconds, theirs = timed_peer(lambda: plain_figure_4(peer_trials, widths))
+    peer_seconds, theirs = timed(lambda: plain_figure_4(peer_trials, widths))
     our_variance, their_variance = ours.var(axis=1, ddof=1), theirs.var(axis=1, ddof=1)
     gap = (ours.mean(axis=1) - theirs.mean(axis=1)) / np.sqrt(
         our_variance / trials + their_variance / peer_trials
@@ -73,7 +84,7 @@ def figure_4(trials=500, peer_trials=60, widths=WIDTHS):
         "Figure 4 of Hao et al., four settings",
         f"{trials} trials, widths {min(widths)} to {max(widths)}",
         seconds,
-        peer="NumPy loop: pinv, 1,000 test points",
+        peer="our NumPy rewriting of the paper's recipe, on all cores",
         peer_seconds=peer_seconds * trials / ratio / peer_trials,
         accuracy=(
             f"loop timed on {peer_trials} trials and scaled to the {trials / ratio:.0f} that match our "
@@ -91,11 +102,13 @@ def exact_risk(p, width, *, with_peer=False):
         return relu_network_risk(weights, coefs, variances, beta)
 
     def whole_matrix():
-        covariances = (weights.T * variances) @ weights
-        scales = np.sqrt(np.outer(np.diag(covariances), np.diag(covariances)))
-        rho = np.clip(covariances / scales, -1, 1)
-        moments = scales * (rho * np.arccos(-rho) + np.sqrt(1 - rho**2)) / (2 * np.pi)
-        return coefs @ moments @ coefs - (variances * beta) @ (weights @ coefs - beta)
+        scaled = np.sqrt(variances)[:, None] * weights
+        lengths = np.linalg.norm(scaled, axis=0)
+        scaled /= lengths
+        rho = np.clip(scaled.T @ scaled, -1, 1)
+        moments = rho * np.arccos(-rho) + np.sqrt(1 - rho**2)
+        second = (lengths * coefs) @ moments @ (lengths * coefs) / (2 * np.pi)
+        return second - (variances * beta) @ (weights @ coefs - beta)
 
     seconds, risk = timed(ours)
     peer = {}
@@ -110,14 +123,19 @@ def exact_risk(p, width, *, with_peer=False):
 def min_norm_fit(n, p, width):
     rng = np.random.default_rng(0)
     X, y, weights = rng.standard_normal((n, p)), rng.standard_normal(n), sample_weights(p, width, rng)
+
+    def by_gram_matrix():
+        features = np.maximum(X @ weights, 0)
+        return np.linalg.solve(features @ features.T, y) @ features
+
     seconds, network = timed(lambda: fit_network(X, y, weights))
-    peer_seconds, theta = timed_peer(lambda: np.linalg.lstsq(relu_features(X, weights), y)[0])
-    difference = np.linalg.norm(network.coefs * np.sqrt(width) - theta) / np.linalg.norm(theta)
+    peer_seconds, coefs = timed_peer(by_gram_matrix)
+    difference = np.linalg.norm(network.coefs - coefs) / np.linalg.norm(coefs)
     return Row(
         "fit_network",
         f"n = {n}, p = {p}, m = {width:,}",
         seconds,
-        peer="numpy.linalg.lstsq",
+        peer="NumPy's Gram matrix and `solve`",
         peer_seconds=peer_seconds,
         accuracy=f"relative difference {difference:.0e}",
     )

@@ -51,18 +51,16 @@ def solvers():
         path = (y if wide else y @ X) @ vectors / (values + penalties[:, None]) @ vectors.T
         return path @ X if wide else path
 
-    def refits(make):
+    def refits(make, setting):
         def solve(X, y, penalties, tol):
             model = make(tol)
-            return np.array(
-                [model.set_params(C=1 / penalty).fit(X, y).coef_[0].copy() for penalty in penalties]
-            )
+            return np.array([model.set_params(**setting(p)).fit(X, y).coef_[0].copy() for p in penalties])
 
         return solve
 
     def logistic(solver):
         options = {"solver": solver, "fit_intercept": False, "warm_start": True, "max_iter": 100_000}
-        return refits(lambda tol: linear_model.LogisticRegression(tol=tol, **options))
+        return refits(lambda tol: linear_model.LogisticRegression(tol=tol, **options), lambda p: {"alpha": p})
 
     def with_adelie(family, l1_ratio):
         def solve(X, y, penalties, tol):
@@ -132,7 +130,8 @@ def solvers():
         },
         "hinge": {
             "liblinear": refits(
-                lambda tol: svm.LinearSVC(loss="hinge", fit_intercept=False, tol=tol, max_iter=10**8)
+                lambda tol: svm.LinearSVC(loss="hinge", fit_intercept=False, tol=tol, max_iter=10**8),
+                lambda p: {"C": 1 / p},
             )
         },
         "Huber": {"SciPy L-BFGS": lbfgs_huber},
@@ -161,7 +160,10 @@ def within(limit, *arguments):
     process = multiprocessing.get_context("fork").Process(target=attempt, args=(*arguments, theirs))
     process.start()
     theirs.close()
-    result = ours.recv() if ours.poll(limit + 0.2) else None
+    try:
+        result = ours.recv() if ours.poll(limit + 0.2) else None
+    except EOFError:  # the peer raised an error, and has printed it
+        result = None
     process.kill()
     process.join()
     return result
