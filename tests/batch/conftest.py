@@ -103,21 +103,41 @@ def oodrisk(tmp_path):
             process.kill()
 
 
-@pytest.fixture
-def toy(tmp_path, monkeypatch):
-    """Give every process that the test starts one quick chapter, 'toy', in place of the book's."""
-    package = tmp_path / "site" / "toy_chapters"
-    package.mkdir(parents=True)
-    (package / "__init__.py").touch()
-    (package.parent / "sitecustomize.py").write_text(
-        "import sys, toy_chapters\nsys.modules['oodrisk.notebooks'] = toy_chapters"
-    )
+def write_chapter(path, parameters, code):
     cells = [
         nbformat.v4.new_markdown_cell("# Toy"),
-        nbformat.v4.new_code_cell(TOY_PARAMETERS, metadata={"tags": ["parameters"]}),
-        nbformat.v4.new_code_cell(TOY_CODE),
+        nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell(code),
     ]
     metadata = {"kernelspec": {"name": "python3", "language": "python", "display_name": "Python"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), package / "toy.ipynb")
-    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), path)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder of modules for every process that the test starts. It hides a library that is slow to load."""
+    (folder := tmp_path / "modules").mkdir()
+    (folder / "rfc3987_syntax.py").write_text("open(__file__ + '.imported', 'w'); raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    return folder
+
+
+@pytest.fixture
+def toy(site, tmp_path, monkeypatch):
+    """Give every process that the test starts one quick chapter, 'toy', in place of the book's."""
+    package = site / "toy_chapters"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (site / "sitecustomize.py").write_text(
+        "import sys, toy_chapters\nsys.modules['oodrisk.notebooks'] = toy_chapters"
+    )
+    write_chapter(package / "toy.ipynb", TOY_PARAMETERS, TOY_CODE)
     monkeypatch.setenv("TOY_FOLDER", str(tmp_path))
+    return package
+
+
+@pytest.fixture
+def stand_in(toy, monkeypatch):
+    """A 'gaussian_risks' that draws nothing, for tests of which runs are made and not of what they make."""
+    write_chapter(toy / "gaussian_risks.ipynb", "d = 200\ntest_points = 20000\nseed = 0", "pass")
+    monkeypatch.setattr("oodrisk.batch.chapters.notebooks_folder", lambda: toy)

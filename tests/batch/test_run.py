@@ -29,11 +29,12 @@ def test_a_reader_that_stops_early_is_no_error(oodrisk):
         assert (process.stderr.read(), process.wait()) == ("", 141)
 
 
-def test_run_matches_plain_papermill_and_overwrites_nothing(oodrisk, tmp_path):
+def test_run_matches_plain_papermill_and_overwrites_nothing(oodrisk, site, tmp_path):
     (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user, not the module')")
     (deep := tmp_path / ("long" * 40)).mkdir()  # no socket fits in it
     environment = os.environ | {"PYTHONSAFEPATH": "1", "TMPDIR": str(deep)}  # as for the installed command
     assert oodrisk("run", *SMALL, "--out", "a {b}", env=environment).returncode == 0
+    assert not list(site.glob("*.imported"))
     out = tmp_path / "a {b}"
     saved = (out / "results.json").read_bytes()
     results = json.loads(saved)

@@ -72,7 +72,7 @@ def test_an_interrupted_sweep_leaves_no_process_and_resumes(oodrisk, toy, tmp_pa
     assert not (out / ".partial").exists()
 
 
-def test_runs_are_isolated_and_redone_when_their_table_changes(oodrisk, toy, tmp_path, monkeypatch):
+def test_runs_are_isolated_and_redone_when_their_table_changes(oodrisk, toy, site, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(deep := tmp_path / ("long" * 40)))  # no socket fits in it
     deep.mkdir()
     for name in "ab":
@@ -83,6 +83,7 @@ def test_runs_are_isolated_and_redone_when_their_table_changes(oodrisk, toy, tmp
     first = load_sweep(out)
     assert (first.process.nunique(), first.unseeded.nunique(), first.inherited.any()) == (4, 4, False)
     assert not list(deep.iterdir())
+    assert not list(site.glob("*.imported"))
 
     (tmp_path / "a.csv").write_text("a")  # saved again, unchanged
     (tmp_path / "b.csv").write_text("B")
@@ -148,7 +149,7 @@ def mark_as_current(run):
     (run / "run.json").write_text(json.dumps(record | {"code": code}))
 
 
-def test_a_larger_grid_reuses_the_finished_runs(oodrisk, stored):
+def test_a_larger_grid_reuses_the_finished_runs(oodrisk, stand_in, stored):
     first, failed = (stored / name for name in load_sweep(stored).run)
     mark_as_current(first)
     (first / "notes.txt").write_text("mine")
@@ -181,7 +182,7 @@ def test_the_coordinator_loads_no_large_library(oodrisk, stored):
     assert not loaded & {"numpy", "pandas", "matplotlib", "nbformat", "papermill", "requests"}
 
 
-def test_a_run_of_other_parameters_is_not_taken_for_done(oodrisk, stored):
+def test_a_run_of_other_parameters_is_not_taken_for_done(oodrisk, stand_in, stored):
     run = stored / load_sweep(stored).run[0]
     mark_as_current(run)
     (stored / "sweep.json").unlink()

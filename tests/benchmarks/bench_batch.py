@@ -68,7 +68,10 @@ def against_xargs(folder, runs):
         BIN / "papermill",
         CHAPTER.path,
     ]
-    peer = timed_command(xargs, cwd=folder, env=os.environ | thread_limits(1), **QUIET)[0]
+    # We skip this slow import, which comes only with JupyterLab, so papermill may too.
+    (folder / "rfc3987_syntax.py").write_text("raise ImportError")
+    environment = os.environ | thread_limits(1) | {"PYTHONPATH": str(folder)}
+    peer = timed_command(xargs, cwd=folder, env=environment, **QUIET)[0]
     for name, parameters in read_plan(command[2]).runs():
         theirs = results_of(nbformat.read(folder / f"peer{parameters['seed']}.ipynb", 4))
         assert json.loads((command[4] / name / "results.json").read_bytes())["results"] == theirs

@@ -16,12 +16,14 @@ from joblib import cpu_count
 
 from oodrisk.batch.resources import allowed_threads
 from oodrisk.batch.run import Batch, execute_run, write_run
+from oodrisk.batch.startup import skip_iri_grammar
 lazy from oodrisk.batch.launch import stop_kernels
 
 
 def _start_worker(batch: Batch, lifeline: Connection) -> None:
     """Make this worker and its kernel end when the coordinator hangs up, which kill -9 also does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    skip_iri_grammar()
 
     def watch() -> None:
         lifeline.poll(None)

@@ -9,6 +9,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from oodrisk import __version__
+from oodrisk.batch.startup import skip_iri_grammar
 from oodrisk.errors import ConvergenceError, MissingExtraError
 
 
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}").add_parser(subparsers)
     arguments = parser.parse_args(argv)
+    skip_iri_grammar()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a letter
     try:
