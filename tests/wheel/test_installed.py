@@ -1,5 +1,6 @@
 """The package as a user installs it: in a clean environment, outside the checkout, without torch."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from oodrisk.batch.chapters import chapter_names
 
 ROOT = Path(__file__).parents[2]
+PINS = ("--constraint", ROOT / "requirements.txt")
 
 
 def call(*command, **options):
@@ -35,22 +37,51 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module", autouse=True)
+def bytecode():
+    """Where Python is told not to keep it, every command would compile its libraries again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="module")
-def environment(tmp_path_factory):
+def wheel(repository):
+    call(sys.executable, "-m", "build", "--wheel", "--installer", "uv", cwd=repository)
+    (built,) = (repository / "dist").glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def environment(wheel, tmp_path_factory):
+    """It has what the wheel requires, which uv installs far faster than pip, and nothing else."""
     folder = tmp_path_factory.mktemp("environment")
-    call(sys.executable, "-m", "venv", folder)
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    call(sys.executable, "-m", "uv", "pip", "install", "--python", folder, *PINS, "pip", wheel)
     return folder / "bin"
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def command(request, repository, environment):
-    source = f"git+{repository.as_uri()}"
-    if request.param == "wheel":
-        call(sys.executable, "-m", "build", "--wheel", cwd=repository)
-        (source,) = (repository / "dist").glob("*.whl")
-    call(environment / "pip", "install", "--no-compile", "--constraint", ROOT / "requirements.txt", source)
-    yield environment / "oodrisk"
-    call(environment / "pip", "uninstall", "--yes", "oodrisk")
+@pytest.fixture(scope="module")
+def installed(repository, wheel, environment):
+    """For each source, the files that pip installs from it. The wheel stays installed."""
+    (packages,) = environment.parent.glob("lib/*/site-packages")
+    files = {}
+    for name, source in {"git": f"git+{repository.as_uri()}", "wheel": wheel}.items():
+        call(environment / "pip", "uninstall", "--yes", "oodrisk")
+        call(environment / "pip", "install", "--no-compile", *PINS, source)
+        paths = [environment / "oodrisk", *packages.glob("oodrisk-*/METADATA"), *packages.glob("oodrisk/**")]
+        files[name] = {path: hashlib.sha256(path.read_bytes()).digest() for path in paths if path.is_file()}
+    return files
+
+
+@pytest.fixture(scope="module")
+def command(installed, environment):
+    return environment / "oodrisk"
+
+
+def test_a_git_url_installs_the_same_as_the_wheel(installed):
+    """So the tests below hold for both."""
+    assert installed["git"] == installed["wheel"]
 
 
 def test_everything_is_packaged_and_torch_is_not(command, environment):
