@@ -5,6 +5,8 @@ REQUIRED := $(shell cat .python-version)
 FOUND = $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 # Jupyter finds its kernel, and tests find the oodrisk command, on the PATH.
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
+# Many containers set this, and uv installs no bytecode, so every process would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 # The stamps of these extras of pyproject.toml.
 with = $(addprefix .venv/.with-,$1)
 
