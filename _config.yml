@@ -33,6 +33,7 @@ sphinx:
     bibtex_reference_style: author_year
     copybutton_exclude: .linenos, .gp, .go # prompts and printed output
     copybutton_selector: "div:not(.output, .highlight-text) > div.highlight pre"
+    default_role: py:obj # so that `name` in a docstring is code, and a link if it has an entry
     html_css_files: [book.css, print.css]
     html_js_files: [book.js]
     html_favicon: book/_static/icon.svg
@@ -51,3 +52,4 @@ sphinx:
     nb_code_prompt_show: Show code
     nb_render_markdown_format: myst
     suppress_warnings: [myst.domains]
+    toc_object_entries_show_parents: hide

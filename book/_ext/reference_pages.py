@@ -7,8 +7,12 @@ from importlib import import_module
 from pathlib import Path
 
 import scipy.stats  # noqa: F401  (as it loads, it would trip over a mocked torch)
+from docutils import nodes
+from sphinx.addnodes import desc, pending_xref
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 from sphinx.ext.autodoc.mock import mock
+from sphinx.util.nodes import make_refnode
 
 MARKER = re.compile(r"^<!-- front (\S+) -->$", re.MULTILINE)
 # In a front's __all__: a comment that names a task, or a name with an optional comment for a constant.
@@ -65,6 +69,37 @@ def expand_fronts(app: Sphinx, page: str, source: list[str]) -> None:
             source[0] = MARKER.sub(expand, source[0])
 
 
+def link_public_name(
+    app: Sphinx, env: BuildEnvironment, reference: pending_xref, text: nodes.TextElement
+) -> nodes.reference | None:
+    """Link a name of ours to its entry, by whichever module's path a docstring calls it."""
+    target = reference["reftarget"]
+    # A bare word in plain backticks is most often a parameter.
+    is_ours = target.startswith("oodrisk.") or ("." not in target and reference["reftype"] != "obj")
+    if reference["refdomain"] != "py" or not is_ours:
+        return None
+    name = re.sub(r"^(?:[a-z_]+\.)+", "", target)  # less its modules
+    entries = {
+        path: entry
+        for path, entry in env.domaindata["py"]["objects"].items()
+        if not entry.aliased and re.fullmatch(rf"(?:[a-z_]+\.)+{re.escape(name)}", path)
+    }
+    if len(entries) != 1:
+        return None
+    ((path, entry),) = entries.items()
+    text[:] = [nodes.Text(text.astext().replace(target, path if "." in target else name))]
+    return make_refnode(app.builder, reference["refdoc"], entry.docname, entry.node_id, text, path)
+
+
+def straighten_quotes(app: Sphinx, doctree: nodes.document) -> None:
+    """What a docstring quotes is a Python string, which would not run in curly quotes."""
+    for definition in doctree.findall(desc):
+        for text in list(definition.findall(nodes.Text)):
+            text.parent.replace(text, nodes.Text(re.sub("[“”]", '"', text)))
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", expand_fronts)
+    app.connect("doctree-read", straighten_quotes)
+    app.connect("missing-reference", link_public_name)
     return {"parallel_read_safe": True}

@@ -20,6 +20,8 @@
     const all = NUMBERED_RESULTS.filter(({ name }) => squeezed(name) === (numbered?.name ?? squeezed(query)));
     const named = all.filter(({ paper }) => numbered?.others.some((word) => squeezed(paper).split(/\W+/).includes(word)));
     const hits = (named.length ? named : all).map(({ name, paper, page, anchor }) => [page, `${name} (${paper})`, `#${anchor}`, null, 100]);
+    // Or the page of "Assumption B" would have its every letter b marked.
+    if (numbered) localStorage.removeItem("sphinx_highlight_terms");
     // Without its number, a result's name would match most pages. Sphinx shows the last entry first.
     return [...(numbered && !numbered.others.length ? [] : wordSearch(query, ...terms)), ...hits.reverse()];
   };
@@ -42,6 +44,7 @@
     const summary = Object.assign(document.createElement("p"), { className: "context" });
     best?.querySelectorAll("a").forEach((link) => link.replaceWith(...link.childNodes));
     summary.append(...(best?.childNodes ?? []));
+    if (best?.nextElementSibling?.matches("div.math")) summary.append(" …");
     MathJax.startup.promise = MathJax.startup.promise.then(() => MathJax.typesetPromise([summary]));
     return summary;
   };
