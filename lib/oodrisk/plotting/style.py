@@ -8,6 +8,8 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oodrisk.notebook.folds import keep_solutions_folded
+
 # Okabe and Ito's palette: blue, vermilion, green, purple, orange, sky blue, black.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
@@ -40,8 +42,12 @@ STYLE: dict[Any, Any] = {
 
 
 def use_style() -> None:
-    """Apply the book's style to every later matplotlib figure."""
+    """Apply the book's style to every later matplotlib figure.
+
+    In JupyterLab, it also keeps the outputs of a cell tagged ``hide-cell`` hidden while its code is folded.
+    """
     mpl.rcParams.update(STYLE)
+    keep_solutions_folded()
 
 
 @overload
