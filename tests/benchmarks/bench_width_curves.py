@@ -16,10 +16,11 @@ from tests.benchmarks.harness import Row, timed, timed_peer
 
 MULTIPLES = np.array([0.1, 0.3, 0.5, 0.75, 1.3, 2, 4])  # of n
 RIDGES = np.array([[0], [0.01], [0.3]])  # of the mean k(x, x)
+DIMENSIONS = (1, 2, 4, 16, 200)
 
 
 def tables():
-    """Inputs and labels that had no part in setting the limits of the probes."""
+    """Real inputs and labels. They were among the data that set the limits of the refusals."""
     for load in (datasets.load_breast_cancer, datasets.load_diabetes, datasets.load_wine):
         yield load(return_X_y=True)
     if folder := os.environ.get("OODRISK_TEST_DATA"):
@@ -80,6 +81,24 @@ def accuracy(centred, trials=60):
     )
 
 
+def dimensions(trials=100, n=50):
+    """Inputs that had no part in setting the limits: Gaussian, skewed and positive ones in each dimension."""
+    rng, rows = np.random.default_rng(1), []
+    for p in DIMENSIONS:
+        for transform in (np.positive, np.expm1, np.abs):
+            Z = rng.standard_normal((n + 200, p))
+            Z[-100:] *= 1.3
+            X, y = transform(Z), np.tanh(Z.sum(axis=1) / np.sqrt(p)) + 0.3 * rng.standard_normal(len(Z))
+            tests = {"id": (X[n:-100], y[n:-100]), "ood": (X[-100:], y[-100:])}
+            rows.append(compare(X[:n], y[:n], tests, rng, trials))
+    return Row(
+        f"network_risk_curves on {len(rows)} synthetic tasks, p from {DIMENSIONS[0]} to {DIMENSIONS[-1]}",
+        f"n = {n}, m from 0.1n to 4n, {trials} trials; the time is for the last task",
+        timed(lambda: network_risk_curves(X[:n], y[:n], tests, n * MULTIPLES, ridge=RIDGES), budget=0.2)[0],
+        accuracy=describe(np.vstack(rows)),
+    )
+
+
 def synthetic(n, p, test_points):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n + test_points, p))
@@ -126,5 +145,6 @@ def large(n=5000, p=784, test_points=50_000):
 def run():
     yield accuracy(centred=True)
     yield accuracy(centred=False)
+    yield dimensions()
     yield grid()
     yield large()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
 
 from oodrisk import predict_network_risks
 from oodrisk.random_features import (
@@ -113,17 +113,70 @@ def test_above_the_threshold_the_formula_is_the_width_law():
     np.testing.assert_allclose(curves["test"].excess(2), law.risk([N + 2, 500], 2) - law.floor)
 
 
-def test_uncentred_inputs_are_corrected_where_the_gaussian_formula_is_off():
-    X, y, test, y_test = problem(p=30, mean=1.0)
-    mean, error = simulate(X, y, test, y_test, 100, trials=500)
-    plain = network_risk_curves(X, y, {"test": (test, y_test)}, 100, gaussian=True)["test"].risk()
-    assert plain < 0.9 * mean - 3 * error
-    assert abs(predict_network_risks(X, y, test, y_test, 100) - mean) < abs(plain - mean) / 2
+def test_the_width_law_counts_distinct_inputs():
+    X, arguments = problem(n=20)[0], (np.full(20, 2.0), np.eye(20)[0], 5)
+    repeated = np.vstack([X, X[:10], 3 * X[10:], np.zeros((5, 20))])
+    once, often = width_law(X, *arguments), width_law(repeated, *arguments)
+    assert often.n == 20
+    np.testing.assert_allclose(often.risk([22, 40, 100]), once.risk([22, 40, 100]))
+
+
+@pytest.mark.parametrize(("p", "width", "ridge"), [(30, 100, 0.0), (30, 15, 0.01), (12, 180, 0.0)])
+def test_uncentred_inputs_are_corrected_where_the_gaussian_formula_is_off(p, width, ridge):
+    X, y, *test = problem(p=p, mean=1.0)
+    mean, error = simulate(X, y, *test, width, ridge=ridge, trials=1000)
+    plain = network_risk_curves(X, y, {"test": test}, width, ridge=ridge, gaussian=True)["test"].risk()
+    assert plain < 0.95 * mean - 3 * error
+    assert predict_network_risks(X, y, *test, width, ridge=ridge) == pytest.approx(
+        mean, rel=0.05, abs=3 * error
+    )
 
 
 def raw_digits():
     X, digit = load_digits(return_X_y=True)
     return X[:N], 2.0 * (digit[:N] % 2) - 1, X[-100:], 2.0 * (digit[-100:] % 2) - 1
+
+
+@pytest.mark.parametrize(
+    ("data", "width", "cause", "advice"),
+    [
+        (problem(p=2), 12, "few spare neurons", "too few neurons to spare"),
+        (raw_digits(), 20, "dormant neurons", "barely activate"),
+    ],
+    ids=["two dimensions", "one orthant"],
+)
+def test_a_mean_that_rare_fits_decide_is_refused_though_the_usual_fit_is_predicted(
+    data, width, cause, advice
+):
+    X, y, *test = data
+    risks = simulate_network_risks(X, y, {"test": test}, width, 1, trials=3000)["test"]
+    plain = network_risk_curves(X, y, {"test": test}, width, gaussian=True)["test"].risk()
+    assert plain == pytest.approx(np.median(risks), rel=0.2)
+    assert risks.mean() > 2 * plain
+    assert network_risk_curves(X, y, {"test": test}, width)["test"].refusal == cause
+    with pytest.warns(RuntimeWarning, match=advice):
+        assert np.isnan(predict_network_risks(*data, width))
+
+
+def raw_wine():
+    X, kind = load_wine(return_X_y=True)
+    X, small = (X - X.min(axis=0)) / X.std(axis=0), X[:, 0] <= np.quantile(X[:, 0], 2 / 3)
+    return X[small], kind[small] - 1.0, X[~small], kind[~small] - 1.0
+
+
+@pytest.mark.parametrize(
+    "data", [raw_wine(), *(problem(n=40, p=p) for p in (1, 2, 3, 5))], ids=["wine", "1", "2", "3", "5"]
+)
+def test_a_risk_is_right_within_a_factor_or_has_a_reason_to_be_missing(data):
+    X, y, *test = data
+    widths, ridges = [4, 9, 18, 160], np.c_[[0, 0.01, 0.3]] * np.mean(X**2) / 2
+    curves = network_risk_curves(X, y, {"test": test}, widths, ridge=ridges)["test"]
+    given = curves.refusal == ""
+    np.testing.assert_array_equal(given, np.isfinite(curves.risk()))
+    assert given.sum() >= 4
+    widths, ridges = (each[given] for each in np.broadcast_arrays(widths, ridges))
+    mean, _ = simulate(*data, widths, ridge=ridges, trials=300)
+    assert np.abs(np.log(curves.risk()[given] / mean)).max() < np.log(1.25)
 
 
 def nearly_repeated():
@@ -153,6 +206,7 @@ def test_risks_of_zero_are_not_refused():
     X, y, test, y_test = problem()
     assert predict_network_risks(X, y, X, y, 200) == pytest.approx(0, abs=1e-12)
     assert predict_network_risks(X, 0 * y, test, 0 * y_test, [20, 200]).tolist() == [0, 0]
+    assert predict_network_risks(X, y, test, y_test, 20, ridge=1e300) == pytest.approx(np.mean(y_test**2))
     assert predict_network_risks(X, y, 0 * test, y_test, 20) == pytest.approx(np.mean(y_test**2))
 
 

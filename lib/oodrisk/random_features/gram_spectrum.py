@@ -69,7 +69,7 @@ class GramSpectrum:
         A neuron :math:`\varphi` has :math:`q = \varphi^\top R \varphi`, whose mean is
         :math:`\sum_i g_i/(g_i + \ell)`. `sizes` holds each neuron's :math:`q` over that mean.
         """
-        return np.asarray(1 / (self._lifted(ridge) / level + sizes * self.passed(level).sum() / width))
+        return np.asarray(1 / (self.lifted(ridge) / level + sizes * self.passed(level).sum() / width))
 
     def effective_ridge(self, width: float, ridge: float, sizes: Array = _EQUAL) -> float:
         r"""The :math:`\ell` at which the mean of `sizes` times :meth:`influence` is 1.
@@ -81,11 +81,11 @@ class GramSpectrum:
         def excess(log_level: float) -> float:
             return float(np.log(sizes @ self.influence(width, ridge, np.exp(log_level), sizes) / len(sizes)))
 
-        lowest = self._lifted(ridge)
+        lowest = self.lifted(ridge)
         highest = lowest + sizes.max() * self.values.sum() / width
         return float(np.exp(brentq(excess, np.log(lowest / 2), np.log(2 * highest))))
 
-    def _lifted(self, ridge: float) -> float:
+    def lifted(self, ridge: float) -> float:
         """A ridge that changes no fit stands in for none, so that one equation serves every width."""
         return float(max(ridge, 1e-12 * self.values[0]))
 

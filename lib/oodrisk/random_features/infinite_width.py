@@ -86,7 +86,8 @@ class WidthLaw:
     Attributes
     ----------
     n : int
-        Sample size.
+        The rank of :math:`k(X, X)`. It is the sample size, less any rows that are zero or that repeat
+        another up to a positive factor.
     floor, noise_floor : float
         :math:`L_\infty`, the risk at infinite width, and the part of it that label noise causes.
     spread, noise_spread : float
@@ -179,7 +180,7 @@ def width_law(
     True
     """
     g, X = get_target(target), finite_array("X", X, 2)
-    n, p = X.shape
+    p = X.shape[1]
     beta, variances = direction(beta, p), finite_array("variances", variances, 1)
     if len(variances) != p:
         raise ValueError(f"variances has {len(variances)} entries but X has {p} columns")
@@ -198,4 +199,5 @@ def width_law(
 
     unexplained = spectrum.unexplained(mean_own_kernel(test), np.mean(similarity**2, axis=0), 0.0)
     spreads = unexplained * spectrum.signal(coordinates, 0.0)
-    return WidthLaw(n, *(float(part.sum()) for part in (floors, floors[1:], spreads, spreads[1:])))
+    parts = (floors, floors[1:], spreads, spreads[1:])
+    return WidthLaw(len(spectrum.values), *(float(part.sum()) for part in parts))

@@ -1,5 +1,7 @@
 """Random neurons that measure how far ReLU features are from Gaussian ones. Nothing is fitted to them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from oodrisk._common.checks import Array, require_memory
@@ -8,8 +10,32 @@ from oodrisk.random_features.networks import sample_weights
 
 PROBES = 4096
 
-# Set by simulation on digits and synthetic inputs. The benchmark `width_curves` tests them on other data.
-_MAX_SAMPLING_ERROR, _MAX_FLUCTUATION, _MAX_DISTORTION = 0.1, 0.2, 0.008
+
+@dataclass(frozen=True)
+class Correction:
+    r"""What the probes find at one width and ridge.
+
+    Attributes
+    ----------
+    gain, feedback : float
+        The factor on the Gaussian variance, and that on its :math:`\mathrm{df}_2`.
+    sampling_error : float
+        The relative standard error of the gain. It is large if a few probes decide it.
+    fluctuation : float
+        About one over the number of spare neurons, in the directions that matter to the fit.
+    distortion : float
+        The mean square by which the influences favour some directions, which no single ridge can express.
+    dormancy : float
+        About the share of the variance that comes from neurons which the training inputs barely activate.
+        They are too rare to be among the probes, so it is inferred from those that are never active.
+    """
+
+    gain: float
+    feedback: float
+    sampling_error: float
+    fluctuation: float
+    distortion: float
+    dormancy: float
 
 
 class ProbeNeurons:
@@ -32,6 +58,7 @@ class ProbeNeurons:
         require_memory(f"{PROBES:,} probe neurons on {n:,} inputs", 3 * 8 * n * PROBES)
         self._spectrum, self._weights = spectrum, sample_weights(p, PROBES, rng)
         activations = self.activations(spectrum.inputs)
+        self._dead = ~activations.any(axis=0)
         self.coordinates = spectrum.basis.T @ activations
         self._squares = self.coordinates**2
         self._moments = self._squares.mean(axis=1)
@@ -56,8 +83,8 @@ class ProbeNeurons:
 
     def correct(
         self, width: float, ridge: float, levels: tuple[float, float], labels: Array, misses: Array
-    ) -> tuple[float, float, float]:
-        r"""The factor on the Gaussian variance, that on its :math:`\mathrm{df}_2`, and a doubt about them.
+    ) -> Correction:
+        r"""Correct the Gaussian variance, and measure what the correction leaves out.
 
         Write :math:`w` for a neuron's influence, :math:`u = (\varphi^\top Ry)^2`, :math:`v` for its miss and
         :math:`d = \varphi^\top RGR \varphi`, the last three over their means. Removing one neuron at a time
@@ -67,7 +94,7 @@ class ProbeNeurons:
             \frac1m \left( E[w^2uv] + \frac{\mathrm{df}_2\, E[w^2ud]\, E[w^2vd]}
             {m - \mathrm{df}_2\, E[w^2d^2]} \right).
 
-        Trust a risk only if the doubt, times the variance's share of the risk, is at most 1.
+        In :math:`u`, :math:`G` gives way to :math:`E[w\varphi\varphi^\top]`: see :meth:`_demands`.
 
         Parameters
         ----------
@@ -82,30 +109,41 @@ class ProbeNeurons:
         spectrum, (gaussian_level, level) = self._spectrum, levels
         passed, sizes = spectrum.passed(gaussian_level), self.sizes(gaussian_level)
         influence = spectrum.influence(width, ridge, level, sizes)
-        fitted = passed[:, None] * labels
-        u = influence * _relative(np.sum((fitted.T @ self.coordinates) ** 2, axis=0))
+        support = self._squares @ influence / PROBES / self._moments
+        u = influence * self._demands(labels, passed, influence, support)
         d = influence * _relative(passed**2 @ self._squares)
         v = influence * _relative(misses)
 
         (df1, df2), feedback = spectrum.degrees(level), float(np.mean(d * d))
         spare = width - feedback * df2
-        gain = (spare * np.mean(u * v) + df2 * np.mean(u * d) * np.mean(v * d)) / width
-        if spare <= df2 / df1:
-            return gain, feedback, np.inf
-
-        # A few probes decide the mean: nearly dead neurons, which get huge coefficients.
-        sampling_error = _relative(np.stack([u, influence * sizes]) * v).std(axis=1).max() / np.sqrt(PROBES)
-        # A network's few spare neurons do not average out, least of all along directions that few support.
-        shares = _relative(np.sum(fitted**2, axis=1)) * passed**2
-        fluctuation = (df2 / df1 + 2 * np.mean(shares * self._excess_kurtosis)) / (spare - df2 / df1)
-        # The influences favour some directions, which no single ridge can express.
-        distortion = np.mean(shares * (self._squares @ influence / PROBES / self._moments - 1) ** 2)
-        doubts = (
-            sampling_error / _MAX_SAMPLING_ERROR,
-            fluctuation / _MAX_FLUCTUATION,
-            distortion / _MAX_DISTORTION,
+        shares = _relative(passed**2 * np.sum(labels**2, axis=1)) * passed**2
+        unsteadiness = df2 / df1 + 2 * np.mean(shares * self._excess_kurtosis)
+        # A neuron with activations of size t adds t²/(t² + λ/ℓ)², whose integral over t is about √(ℓ/λ).
+        amplification = np.sqrt(level / spectrum.lifted(ridge))
+        return Correction(
+            gain=(spare * np.mean(u * v) + df2 * np.mean(u * d) * np.mean(v * d)) / width,
+            feedback=feedback,
+            sampling_error=_relative(np.stack([u, influence * sizes]) * v).std(axis=1).max() / PROBES**0.5,
+            fluctuation=unsteadiness / (spare - df2 / df1) if spare > df2 / df1 else np.inf,
+            distortion=np.mean(shares * (support - 1) ** 2),
+            dormancy=amplification * np.mean(self._dead * _relative(misses)),
         )
-        return gain, feedback, max(doubts)
+
+    def _demands(self, labels: Array, passed: Array, influence: Array, support: Array) -> Array:
+        r"""Each probe's :math:`(\varphi^\top a)^2`, over the mean that Gaussian neurons would give.
+
+        Here :math:`(E[w\varphi\varphi^\top] + \ell I)\, a = y`. A direction that only neurons of little
+        influence support needs a larger :math:`a` than :math:`Ry`. One step of conjugate gradients finds it,
+        with the matrix's diagonal over that of :math:`G`, the `support`, as the preconditioner.
+        """
+        gaussian_mean = np.sum(passed**2 @ labels**2)
+        if gaussian_mean == 0:
+            return np.ones(PROBES)
+        direction = labels * (passed / (1 - passed + passed * support))[:, None]
+        squares = np.sum(direction**2, axis=1)
+        demands = squares.sum() * _relative(np.sum((direction.T @ self.coordinates) ** 2, axis=0))
+        step = np.vdot(direction, labels) / (np.mean(influence * demands) + squares @ (1 / passed - 1))
+        return np.asarray(step**2 * demands / gaussian_mean)
 
 
 def _relative(values: Array) -> Array:

@@ -5,15 +5,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from oodrisk._common.checks import Array, Seed, broadcast, generator, in_range
 from oodrisk.random_features.evaluation_set import EvaluationSet
 from oodrisk.random_features.gram_spectrum import GramSpectrum
 from oodrisk.random_features.networks import training_and_tests
-from oodrisk.random_features.probe_neurons import ProbeNeurons
+from oodrisk.random_features.probe_neurons import Correction, ProbeNeurons
 
-_MAX_CORRECTION = 1.4  # a formula that needs more correcting than this is too far off to be corrected
+# Set by simulation. The benchmark `width_curves` tests them on other data.
+_MAX_DOUBT, _MAX_FLUCTUATION, _NEGLIGIBLE_RIDGE = 0.3, 1 / 3, 1e-4
+
+_ADVICE = {
+    "rounding": "Some training inputs are so nearly parallel that rounding error decides the fit: "
+    "raise the ridge.",
+    "dormant neurons": "Neurons that the training inputs barely activate get huge coefficients: "
+    "centre the columns of X, or raise the ridge.",
+    "few spare neurons": "The fit leaves too few neurons to spare, so unlucky weights decide its mean risk: "
+    "raise the ridge, or use a width well above the number of training inputs.",
+    "unequal neurons": "The neurons are too far from Gaussian: centre the columns of X, or raise the ridge.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,12 +46,16 @@ class RiskCurves:
         What the random weights add to the risk of one network. It is infinite at the threshold.
     effective_ridge : array
         The ridge with which an infinitely wide network gives the mean prediction of these.
+    refusal : array of str
+        Why the risk is NaN: ``"rounding"``, ``"dormant neurons"``, ``"few spare neurons"`` or
+        ``"unequal neurons"``, as :func:`network_risk_curves` explains. It is empty where a risk is given.
     """
 
     floor: Array
     bias: Array
     variance: Array
     effective_ridge: Array
+    refusal: NDArray[np.str_]
 
     def risk(self, ensemble_size: ArrayLike = 1) -> Array:
         """Return the risk of the average of several networks.
@@ -99,7 +114,7 @@ def predict_network_risks(
     array
         The squared error, averaged over test points, outputs and the networks' random weights.
         Without a ridge it is infinite for a width within 1 of the number of distinct training inputs.
-        It is NaN, with a warning, where the approximation cannot be trusted.
+        It is NaN, with a warning that names the cause, where the approximation cannot be trusted.
 
     See Also
     --------
@@ -118,11 +133,10 @@ def predict_network_risks(
     curves = network_risk_curves(X, y, {"test": (X_test, y_test)}, widths, ridge=ridge, rng=rng)
     risks = curves["test"].risk(ensemble_size)
     if (refused := widths_array[np.isnan(risks)]).size:
+        advice = " ".join(text for cause, text in _ADVICE.items() if cause in curves["test"].refusal)
         warnings.warn(
             f"{refused.size} of {risks.size} risks are NaN, at widths from {refused.min():g} to "
-            f"{refused.max():g}: a few neurons or nearly equal inputs would decide these fits, and the "
-            "prediction could be wrong by a factor. Centre the columns of X, raise the ridge, or keep the "
-            "width further from the number of training inputs.",
+            f"{refused.max():g}, because the prediction could be wrong by a factor. {advice}",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -155,13 +169,21 @@ def network_risk_curves(
     as in :class:`WidthLaw`.
 
     ReLU features are not Gaussian, so 4,096 random probe neurons correct :math:`\ell` and the variance.
-    They also show where that is not enough, and the result there is NaN. This happens next to the
-    threshold, and with little or no ridge for inputs that are uncentred, clustered, or of very few
-    dimensions.
+    They also show where that is not enough. The result there is NaN, and ``refusal`` gives the cause:
+
+    ``"dormant neurons"``
+        With little or no ridge, a neuron that the training inputs barely activate gets a huge coefficient.
+        This happens for uncentred or sparse inputs.
+    ``"few spare neurons"``
+        The fit uses nearly all neurons, so rare draws of the weights decide the mean. This happens next to
+        the threshold, for very narrow networks, and for inputs of very few dimensions.
+    ``"unequal neurons"``
+        The correction is too large, or too uncertain, to be trusted.
+    ``"rounding"``
+        Training inputs are so nearly parallel that rounding error decides the fit.
 
     The derivation is heuristic, and the book's benchmarks measure its error. That is usually below 5% on
-    centred inputs. With about ten neurons, or uncentred inputs, it has reached a factor of 1.5. In two
-    dimensions and without a ridge, the probes can miss rare fits of huge risk.
+    centred inputs. With about ten neurons, very few dimensions or uncentred inputs, it can be about 30%.
 
     Time grows as :math:`n^2 (n + t)` for :math:`t` test points, and memory as :math:`n^2`.
 
@@ -212,8 +234,8 @@ def network_risk_curves(
     labels, seed, curves = spectrum.basis.T @ y, int(rng.integers(2**63)), {}
     for name, pair in checked.items():
         test = EvaluationSet(spectrum, probes, labels, pair, settings[:, 1:], seed)
-        parts = np.transpose([_risk_parts(test, *setting) for setting in settings])
-        curves[name] = RiskCurves(*(part.reshape(widths.shape) for part in parts))
+        parts = zip(*(_risk_parts(test, *setting) for setting in settings), strict=True)
+        curves[name] = RiskCurves(*(np.array(part).reshape(widths.shape) for part in parts))
     return curves
 
 
@@ -235,7 +257,7 @@ def _effective_ridges(
 
 def _risk_parts(
     test: EvaluationSet, width: float, ridge: float, gaussian_level: float, level: float
-) -> tuple[float, float, float, float]:
+) -> tuple[float, float, float, float, str]:
     """The attributes of :class:`RiskCurves` at one setting."""
     spectrum, probes = test.spectrum, test.probes
     floor, bias = test.errors[ridge], test.errors[level]
@@ -243,21 +265,42 @@ def _risk_parts(
     if probes is not None and ridge < probes.lowest_level:
         floor = np.nan
         if gaussian_level < probes.lowest_level:
-            return floor, np.nan, np.nan, np.nan
+            return floor, np.nan, np.nan, np.nan, "rounding"
     if ridge == 0 and abs(width - len(spectrum.values)) <= 1:
-        return floor, bias, np.inf, effective_ridge
+        return floor, bias, np.inf, effective_ridge, ""
 
     gaussian_variance = test.variance(width, gaussian_level)
     if probes is None:
-        return floor, bias, gaussian_variance, effective_ridge
+        cause = "few spare neurons" if np.isnan(gaussian_variance) else ""
+        return floor, bias, gaussian_variance, effective_ridge, cause
 
-    misses = test.misses(gaussian_level)
-    gain, feedback, doubt = probes.correct(width, ridge, (gaussian_level, level), test.labels, misses)
-    variance = gain * test.variance(width, level, feedback)
-    # So that rounding error does not decide about a risk of zero.
+    found = probes.correct(width, ridge, (gaussian_level, level), test.labels, test.misses(gaussian_level))
+    variance = found.gain * test.variance(width, level, found.feedback)
+    # So that rounding error does not decide about a variance of zero.
     negligible = 1e-9 * np.mean(spectrum.values @ test.labels**2) / len(spectrum.inputs)
-    risk = bias + variance + negligible
-    gaussian_risk = test.errors[gaussian_level] + gaussian_variance + negligible
-    if doubt * variance <= risk and risk / _MAX_CORRECTION <= gaussian_risk <= risk * _MAX_CORRECTION:
-        return floor, bias, variance, effective_ridge
-    return floor, np.nan, np.nan, np.nan
+    if variance <= negligible:
+        return floor, bias, variance, effective_ridge, ""
+    cause = _refusal(
+        found,
+        variance_share=variance / (bias + variance),
+        correction=(bias + variance) / (test.errors[gaussian_level] + gaussian_variance),
+        ridgeless=ridge < _NEGLIGIBLE_RIDGE * (level + spectrum.values[0]),
+    )
+    return (floor, np.nan, np.nan, np.nan, cause) if cause else (floor, bias, variance, effective_ridge, "")
+
+
+def _refusal(found: Correction, variance_share: float, correction: float, ridgeless: bool) -> str:
+    """Why a risk that is `correction` times the Gaussian one cannot be trusted; empty if it can."""
+    # Only a ridge bounds a fit. Without one, rare fits can outweigh all the others, however small the
+    # variance of the usual ones is. So these two tests ignore its share.
+    if found.dormancy > 1:
+        return "dormant neurons"
+    if np.isnan(correction) or (ridgeless and found.fluctuation > _MAX_FLUCTUATION):
+        return "few spare neurons"
+    # What the prediction leaves out tends to err in one direction, so the doubts add.
+    doubts = {
+        "few spare neurons": variance_share * found.fluctuation,
+        "unequal neurons": variance_share * (found.sampling_error + 10 * found.distortion)
+        + abs(np.log(correction)) / 2,
+    }
+    return "" if sum(doubts.values()) <= _MAX_DOUBT else max(doubts, key=doubts.__getitem__)
