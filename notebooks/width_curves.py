@@ -315,7 +315,7 @@ show_sliders(
 #
 # The package therefore draws 4,096 **probe** neurons, and fits nothing to them.
 # It repeats Steps 1 to 3 with each probe's own $\delta_j$, $a$ and $e(x)$, which corrects the formula.
-# It returns NaN when the correction is large, when a few probes decide it, or when it is not of a kind that one ridge can express.
+# It returns NaN, and names the cause, when the correction is large or uncertain, or when rare fits would decide the mean.
 
 # %%
 raw_task = task(origin=0)
@@ -357,8 +357,13 @@ show(
 show_table(raw_table, digits=1)
 
 # %% [markdown]
+# Here, without a ridge and below the threshold, the mean risk is in fact infinite.
+# A neuron whose only activation on the training set is $t$ gets a coefficient of order $1/t$, and $1/t^2$ has no mean when $t$ has a density at zero.
+# The mean of a few trials is then an accident of the seed, while their median can stay close to the formula.
+# Inputs of only two dimensions have such heavy tails even when they are centred, and are refused too.
+#
 # The remedy is cheap: centre the inputs, or use a ridge.
-# Centring is the better one, since with raw inputs and a small ridge the prediction can still be off by a fifth or more, as it can for a network of only about ten neurons.
+# A risk that the package does give can still be off by a quarter, with raw inputs, very few dimensions or only about ten neurons.
 # [The benchmarks](../book/benchmarks.md) count how often the package is wrong, or refuses needlessly, on other data.
 #
 # (width_curves-real)=
@@ -670,7 +675,7 @@ show_table(
 # Without a shift the models lie on a line to within 0.01, so the size of the test sets explains little scatter.
 # On reframed ARDIS they still do, to within 0.02, with a rank correlation of 0.99.
 #
-# On the original ARDIS and on sketches **they do not**: the scatter is 0.08 to 0.18, and the rank correlation at most 0.23 on average.
+# On the original ARDIS and on sketches **they do not**: the scatter is 0.09 to 0.19, and the rank correlation at most 0.24 on average.
 # The fan has two causes of error in it.
 # Along the blue line a model is worse because of its variance, which carries over to the shifted data.
 # Along the orange curve it is worse because it shrinks, which costs nothing where predicting zero is almost as good.
@@ -702,7 +707,7 @@ show_table(
 # ## Summary
 #
 # - A finite width acts as an extra ridge, plus a variance that an ensemble divides. One eigendecomposition predicts both, on any test set.
-# - The argument is a heuristic. It fails when a few neurons decide the fit, as on uncentred inputs without a ridge.
+# - The argument is a heuristic. It fails when a few neurons decide the fit, as on uncentred inputs without a ridge, and the package then refuses to predict.
 # - On our two shifts, with a tuned ridge, going from $m = 2n$ to infinite width removes 2% to 11% of the OOD risk. The rest is floor.
 # - One wide network beats an ensemble with as many neurons, except where the shift rewards shrinking. A larger ridge then does about as well.
 # - The models lie on one line for reframed ARDIS, and not for the original ARDIS or for sketches.
