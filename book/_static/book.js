@@ -1,12 +1,18 @@
 // What the theme leaves undone: links into folds, printing, and focus.
 {
+  const unfold = (element) => {
+    if (element.matches("details")) element.open = true;
+    if (element.matches(".tag_solution")) element.querySelectorAll("details").forEach(unfold);
+    if (element.matches(".admonition.toggle-hidden")) element.querySelector("button.toggle-button").click();
+  };
+
   /** Open each fold that holds the target of the address, or that is it. */
   const revealTarget = () => {
     const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
-    for (let element = target; element; element = element.parentElement) {
-      if (element.matches("details")) element.open = true;
-      if (element.matches(".admonition.toggle-hidden")) element.querySelector("button.toggle-button").click();
-    }
+    for (let element = target; element; element = element.parentElement) unfold(element);
+    // The book links to an exercise for its result, which is in the solution.
+    let part = target?.closest(".exercise, .exercise + .dropdown");
+    while ((part = part?.nextElementSibling)?.matches(".dropdown, .tag_solution")) unfold(part);
     target?.scrollIntoView();
   };
   addEventListener("hashchange", revealTarget);

@@ -10,7 +10,7 @@ from oodrisk.cli import main
 
 MARKUP = '</script><img src=x onerror="document.title=1">${title}'
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
-DESKTOP = {"viewport": {"width": 1200, "height": 1000}}
+DESKTOP = {"width": 1200, "height": 1000}
 
 
 @pytest.fixture(scope="module")
@@ -35,23 +35,17 @@ def reports(table, tmp_path_factory):
 
 
 @pytest.fixture
-def open_page(browser, reports):
+def open_page(borrow, reports):
     """Opens a report. The test fails on a script error, or on a request for any other file."""
-    faults, pages = [], []
 
-    def open_page(name="one", **device):
+    def open_page(name="one", viewport=DESKTOP, **device):
         address = (reports / name / "report.html").as_uri()
-        pages.append(page := browser.new_page(offline=True, **(device or DESKTOP)))
-        page.set_default_timeout(90_000)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda sent: sent.url.startswith((address, "data:")) or faults.append(sent.url))
+        watch = {"request": lambda sent: not sent.url.startswith((address, "data:")) and sent.url}
+        page = borrow(viewport, watch, offline=True, **device)
         page.goto(address)
         return page
 
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not faults
+    return open_page
 
 
 def named(page):

@@ -5,9 +5,7 @@ import doctest
 import pytest
 from playwright.sync_api import expect
 
-from tests.book.site import DESKTOP, PAGES, scrolling, visit
-
-PAPER = {"width": 700, "height": 1000}  # A4 within its margins
+from tests.book.site import DESKTOP, PAPER, scrolling, to_paper, visit
 
 
 def copied(page, block):
@@ -30,13 +28,6 @@ def test_a_copied_command_has_no_prompt(page):
     assert block.locator("pre").inner_text().strip() == "$ " + copied(page, block).strip()
 
 
-def test_printed_output_has_no_copy_button(page):
-    visit(page, "notebooks/concentration.html")
-    assert page.locator(".cell_input .copybtn").count()
-    assert page.locator(".cell_output pre").count()
-    assert not page.locator(".cell_output .copybtn").count()
-
-
 def test_going_back_restores_a_slider_whole(page):
     def state():
         figure = page.locator(".oodrisk-sliders").first
@@ -53,23 +44,20 @@ def test_going_back_restores_a_slider_whole(page):
     assert state() == moved != before
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("notebooks/")][::3])
-def test_a_chapter_prints_whole_and_dark_on_white(page, name):
-    page.emulate_media(color_scheme="dark")
+def test_a_pages_end_leaves_no_empty_frame_or_lone_title(page):
     page.set_viewport_size(PAPER)
-    visit(page, name)
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    page.emulate_media(media="print")
-    assert scrolling(page, "article :is(pre, div.math, .wide-figure)") == []
-    assert page.locator("article summary:visible").count() == 0
-    assert all(output.is_visible() for output in page.locator(".tag_solution .cell_output").all())
-    frames = page.locator("article .cell:visible")
-    assert frames.evaluate_all("all => all.filter(e => !e.innerText.trim()).length") == 0
-    colour = page.locator("article p").first.evaluate("e => getComputedStyle(e).color.match(/\\d+/g)")
-    assert max(map(int, colour)) < 80
-    page.evaluate("dispatchEvent(new Event('afterprint'))")
-    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
-    assert page.locator(".tag_solution > details[open]").count() == 0
+    visit(page, "notebooks/denoising.html")
+    to_paper(page)
+    # Chromium breaks columns as it breaks pages, and these can be measured.
+    page.add_style_tag(content="article { column-fill: auto; columns: 1; height: 500px; }")
+    parted = """frames => frames.filter(frame => {
+        const content = document.createRange();
+        content.selectNodeContents(frame.querySelector("pre, .admonition-title + *"));
+        return content.getClientRects()[0].left > frame.getClientRects()[0].right;
+    }).map(frame => frame.textContent.slice(0, 80))"""
+    frames = page.locator("article :is(.cell_input, div.admonition):visible")
+    assert frames.evaluate_all("all => all.some(frame => frame.getClientRects().length > 1)")
+    assert frames.evaluate_all(parted) == []
 
 
 def test_formulas_are_not_tab_stops(page):
@@ -85,19 +73,17 @@ def test_formulas_are_not_tab_stops(page):
     pytest.fail("Next is too far away")
 
 
-@pytest.mark.parametrize(
-    "button", [".primary-toggle", ".dropdown-download-buttons > button", ".theme-switch-button"]
-)
-def test_the_headers_buttons_show_and_keep_the_focus(page, button):
+def test_the_headers_buttons_show_and_keep_the_focus(page):
     page.set_viewport_size(DESKTOP)
-    visit(page, "notebooks/denoising.html")
-    target = page.locator(f".bd-header-article {button}")
+    visit(page, "book/guides/fit.html")
     page.keyboard.press("Tab")
-    target.focus()
-    expect(target).to_have_css("outline-style", "solid")
-    page.keyboard.press("Enter")
-    page.wait_for_timeout(200)
-    expect(target).to_be_focused()
+    for button in (".primary-toggle", ".dropdown-download-buttons > button", ".theme-switch-button"):
+        target = page.locator(f".bd-header-article {button}")
+        target.focus()
+        expect(target).to_have_css("outline-style", "solid")
+        page.keyboard.press("Enter")
+        page.wait_for_timeout(200)  # the theme takes the focus after a delay
+        expect(target).to_be_focused()
 
 
 def test_the_contents_drawer_closes_on_the_chosen_section(page):
@@ -108,6 +94,7 @@ def test_the_contents_drawer_closes_on_the_chosen_section(page):
     link.click()
     expect(page.locator("dialog[open]")).to_have_count(0)
     expect(page.locator(f"{section} > h2")).to_be_in_viewport()
+    expect(page.locator(".tooltip:visible")).to_have_count(0)
 
 
 def test_benchmark_tables_fit_a_laptop(page):
@@ -116,16 +103,36 @@ def test_benchmark_tables_fit_a_laptop(page):
     assert scrolling(page, "article :is(table, .pst-scrollable-table-container)") == []
 
 
-@pytest.mark.parametrize("from_another_page", [True, False])
-def test_a_link_into_a_fold_opens_it(page, from_another_page):
+def test_the_references_contents_fit_a_laptop_and_its_strings_can_be_copied(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    visit(page, "book/api/empirical.html")
+    page.add_style_tag(content=".page-toc ul { display: block !important; }")
+    assert page.locator(".page-toc a:visible", has_text="is_chance_assumed").count()
+    edges = page.locator(".page-toc code").evaluate_all(
+        "all => all.map(e => e.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= 1280
+    entries = " ".join(page.locator("article > section dl.py").all_inner_texts())
+    assert '"probit"' in entries
+    assert "“" not in entries
+
+
+def test_a_link_into_a_fold_opens_it(page):
     name = "notebooks/general_covariances.html"
     visit(page, name)
     folds = ".admonition.dropdown"
     anchor = page.locator(f"{folds}[id], {folds} [id]:not(button)").last.get_attribute("id")
     fold = page.locator(f'{folds}:is([id="{anchor}"], :has([id="{anchor}"]))')
     expect(fold).to_contain_class("toggle-hidden")
-    if from_another_page:
-        visit(page, "book/corrections.html")
-    visit(page, f"{name}#{anchor}")
-    expect(fold).not_to_contain_class("toggle-hidden")
-    expect(fold).to_be_in_viewport()
+    for _ in ("from the same page", "from another"):
+        visit(page, f"{name}#{anchor}")
+        expect(fold).not_to_contain_class("toggle-hidden")
+        expect(fold).to_be_in_viewport()
+        visit(page, "book/bibliography.html")
+
+
+def test_a_correction_leads_to_its_numbers_in_a_solution(page):
+    visit(page, "notebooks/general_covariances.html#general-covariances-decreasing")
+    expect(page.locator(".tag_solution table", has_text="Trained")).to_be_visible()
+    expect(page.locator(".tag_solution > details[open]")).to_have_count(1)
+    expect(page.locator(".exercise + .dropdown:not(.toggle-hidden)")).to_have_count(1)

@@ -10,7 +10,7 @@ from tests.book.site import visit
 
 def search(page, query):
     visit(page, f"search.html?q={quote(query)}")
-    expect(page.locator("#search-results h2")).to_have_text("Search Results", timeout=60_000)
+    expect(page.locator("#search-results h2")).to_have_text("Search Results")
     return page.locator("#search-results li > a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
 
 
@@ -28,6 +28,14 @@ def search(page, query):
 )
 def test_a_numbered_result_leads_to_its_box(page, query, anchors):
     assert [link.partition("#")[2] for link in search(page, query)] == anchors
+
+
+def test_a_result_opens_at_its_box_with_no_letters_marked(page):
+    search(page, "Assumption B")
+    expect(page.locator("#search-results p.context")).to_contain_text("…")  # a formula follows
+    page.locator("#search-results li > a").click()
+    expect(page.locator("#llh-assumption-b mjx-container").first).to_be_in_viewport()
+    expect(page.locator("span.highlighted")).to_have_count(0)
 
 
 def test_an_author_picks_the_paper(page):

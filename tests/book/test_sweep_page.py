@@ -23,13 +23,10 @@ MARKUP = "</script><img src=x onerror=alert(1)> & $title <!-- \"'"
 
 
 @pytest.fixture
-def opened(browser, tmp_path):
+def opened(borrow, tmp_path):
     """Open the page of a plan and its runs. A script error, a dialog or a failed request fails the test."""
-    page, faults = browser.new_page(viewport={"width": 360, "height": 800}, offline=True), []
-    page.set_default_timeout(90_000)
-    for event in ("pageerror", "dialog", "requestfailed"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.on("console", lambda message: faults.append(message.text))
+    watch = dict.fromkeys(["dialog", "requestfailed", "console"], repr)
+    page = borrow({"width": 360, "height": 800}, watch, offline=True)
 
     def opened(plan, runs, folder=tmp_path):
         (folder / "index.html").write_bytes(sweep_page(CHAPTER, plan, list(runs)))
@@ -37,9 +34,7 @@ def opened(browser, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return page
 
-    yield opened
-    page.close()
-    assert not faults
+    return opened
 
 
 def executed(results, shades):
