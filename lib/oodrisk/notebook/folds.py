@@ -16,7 +16,8 @@ _STYLE = """<style class="oodrisk-fold">
 
 def _mark_fold(cell: ExecutionInfo) -> None:
     """JupyterLab sends a cell's tags with its code. A batch run does not, and so gets no such output."""
-    if "hide-cell" in (cell.cell_meta or {}).get("tags", []):
+    metadata: dict[str, list[str]] = cell.cell_meta or {}
+    if "hide-cell" in metadata.get("tags", []):
         display({"text/html": _STYLE}, raw=True)
 
 
