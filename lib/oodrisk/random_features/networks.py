@@ -227,10 +227,8 @@ def fit_members(X: ArrayLike, y: ArrayLike, weights: ArrayLike, *, ridge: float 
     # Every member's coefficients are kept, and an ensemble or a risk copies them twice more.
     entries = 4 * n * width + 5 * min(n, width) ** 2 + 3 * len(stack) * width * y[0].size
     require_memory(f"a fit of {width:,} features to {n:,} inputs", 8 * entries)
-    return [
-        ReluNetwork(member, least_squares(relu_features(X, member), y, ridge) / np.sqrt(width))
-        for member in stack
-    ]
+    # Scaling the ridge in place of the features saves a pass over them.
+    return [ReluNetwork(W, least_squares(_activations(X, W), y, ridge * width)) for W in stack]
 
 
 def fit_network(X: ArrayLike, y: ArrayLike, weights: ArrayLike, *, ridge: float = 0.0) -> ReluNetwork:
