@@ -18,7 +18,7 @@ lazy from oodrisk.linear.shifts import make_shift, shift_parameters
 lazy from oodrisk.random_features.risk import relu_network_risk
 lazy from oodrisk.random_features.width_curves import predict_network_risks
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 __all__ = [
     # Your own models
