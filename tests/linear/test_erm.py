@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from oodrisk import ConvergenceError, erm_path
 from oodrisk.linear import erm
-from oodrisk.linear.solvers import lasso
+from oodrisk.linear.solvers import lasso, newton
 from oodrisk.linear.solvers.lasso_pivoting import pivoting_path
 
 PENALTIES = np.geomspace(1e-6, 1e9, 16)
@@ -61,6 +61,34 @@ def test_smooth_losses_reach_the_gradient_tolerance(design, loss):
         path = erm_path(X, y, penalties, loss=loss)
         gradients = SLOPES[loss](y, path @ X.T) @ X + penalties[:, None] * path
         assert np.linalg.norm(gradients, axis=1).max() <= 1e-7 * np.linalg.norm(SLOPES[loss](y, 0 * y) @ X)
+
+
+COLUMNS = {
+    "Gaussian": lambda X: X,
+    "heavy tails": lambda X: X**5,
+    "uncentred": lambda X: X + 100,
+    "rare dummies": lambda X: 1.0 * (X > 2.3),
+    "nearly collinear": lambda X: X[:, :1] + 1e-3 * X,
+}
+
+
+@given(
+    columns=st.sampled_from(list(COLUMNS)),
+    loss=st.sampled_from(["huber", "logistic"]),
+    noise=st.sampled_from([0, 0.1, 100]),
+    scale=st.sampled_from([1e-3, 1, 1e3]),
+    seed=st.integers(0, 1000),
+)
+def test_the_tall_solver_agrees_with_exact_newton_steps(columns, loss, noise, scale, seed):
+    rng = np.random.default_rng(seed)
+    X = scale * COLUMNS[columns](rng.standard_normal((800, 8)))
+    z = X @ rng.standard_normal(8)
+    y = (z - np.median(z)) / z.std() + noise * rng.standard_t(2, 800)
+    y = np.where(y > 0, 1.0, -1.0) if loss == "logistic" else y
+    derivatives = newton.logistic_derivatives(y) if loss == "logistic" else newton.huber_derivatives(y, 1)
+    exact = newton.careful_newton_path(X, derivatives, PENALTIES[::-1])[::-1]
+    errors = np.linalg.norm(erm_path(X, y, PENALTIES, loss=loss) - exact, axis=1)
+    assert (errors <= 1e-3 * np.linalg.norm(exact, axis=1)).all()
 
 
 @pytest.mark.parametrize("design", DESIGNS)

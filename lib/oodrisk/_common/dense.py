@@ -26,6 +26,11 @@ def product(matrix: Any, other: Any) -> Any:
     return get_blas_funcs("gemm", (left,))(1.0, left, right, trans_a=flip, trans_b=flip_right)
 
 
+def dot(first: Any, second: Any) -> float:
+    """Of two vectors. From 10,000 entries on, NumPy's own would wake its threads."""
+    return float(get_blas_funcs("dot", (first,))(first, second))
+
+
 def gram(matrix: Any) -> Any:
     """The lower triangle of ``matrix.T @ matrix``, with zeros above it."""
     stored, flip = _column_major(matrix)

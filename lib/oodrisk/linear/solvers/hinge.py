@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oodrisk._common.checks import Array
 from oodrisk._common.cholesky import cholesky, cholesky_solve, weighted_factor
-from oodrisk._common.dense import gram, product
+from oodrisk._common.dense import dot, gram, product
 from oodrisk.errors import ConvergenceError
 
 RELATIVE_GAP = 1e-8
@@ -38,7 +38,7 @@ def _relative_gap(points: _Points, penalty: float, beta: Array, alpha: Array) ->
     """The duality gap, as a sum of non-negative terms, over the objective."""
     shortfall = points.shortfall(beta)
     # The rounding error of a long column would swamp the gap.
-    rounding = 1e-13 * points.lengths * np.sqrt(alpha @ alpha)
+    rounding = 1e-13 * points.lengths * np.sqrt(dot(alpha, alpha))
     mismatch = np.maximum(np.abs(penalty * beta - product(points.Z.T, alpha)) - rounding, 0)
     losses = np.maximum(shortfall, 0)
     gap = mismatch @ mismatch / (2 * penalty) + (losses - alpha * shortfall).sum()
@@ -100,7 +100,7 @@ def _interior_point(points: _Points, penalty: float) -> Solution:
         stationarity = product(Z.T, dual[0]) - penalty * beta
         infeasibility = points.shortfall(beta) + primal[0] - primal[1]
         target = -primal * dual
-        is_near = -target.sum() < 1e-3 * (dual[0] @ points.targets)
+        is_near = -target.sum() < 1e-3 * dot(dual[0], points.targets)
         for corrected in (False, True):
             rhs = infeasibility + target[0] / dual[0] - target[1] / dual[1]
             d_beta, d_alpha = np.zeros(d), weights * rhs

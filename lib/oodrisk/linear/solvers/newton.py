@@ -15,13 +15,14 @@ from scipy.special import expit
 
 from oodrisk._common.checks import Array
 from oodrisk._common.cholesky import cholesky, cholesky_solve, weighted_factor
-from oodrisk._common.dense import gram, product
+from oodrisk._common.dense import dot, gram, product
 
 _ALL = slice(None)
 
 _MAX_SPAN = 48
+_FEW_COLUMNS, _ROWS_A_COLUMN = 64, 100  # where `_tall_path` is the faster
 _MAX_PENALTY_RATIO = 10.0  # between one solve and the next
-_SINGLE_PRECISION_STEPS = 25
+_SHORTCUT_STEPS = 25  # at one penalty; any further steps are exact
 _MAX_STEPS = 1000
 
 
@@ -55,7 +56,7 @@ def _step_length(loss: Derivatives, penalty: float, beta: Array, z: Array, step:
     constant, linear = penalty * (beta @ step), penalty * (step @ step)
 
     def slope(length: float) -> float:
-        return float(loss(z + length * dz)[0] @ dz + constant + length * linear)
+        return float(dot(loss(z + length * dz)[0], dz) + constant + length * linear)
 
     at_zero, at_one = slope(0.0), slope(1.0)
     if at_zero >= 0:
@@ -63,6 +64,14 @@ def _step_length(loss: Derivatives, penalty: float, beta: Array, z: Array, step:
     if at_one <= -0.01 * at_zero:
         return 1.0
     return brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-3, disp=False)
+
+
+def _aim(pull: float, curvature: float, tolerance: float, wanted: bool, steps: int) -> float:
+    """The gradient norm that ends a solve, given penalty |beta| and the loss's largest second derivative."""
+    # The error in beta is at most |gradient| / penalty, so a small penalty needs a smaller gradient.
+    floor = tolerance * min(4 * curvature, 1.0) or tolerance  # separated classes flatten the loss
+    aim = min(max(1e-4 * pull, 1e-5 * floor), tolerance / 2) if wanted else max(0.01 * pull, floor)
+    return aim if steps < 2 * _SHORTCUT_STEPS else max(aim, tolerance / 2)
 
 
 class _Span:
@@ -143,6 +152,8 @@ class _NewtonSystems:
 
 def newton_path(X: Array, loss: Derivatives, penalties: Array, tolerance: float) -> Array:
     """Rows that minimise the loss of X beta plus penalty |beta|^2 / 2, to a gradient norm of `tolerance`."""
+    if X.shape[1] <= min(_FEW_COLUMNS, len(X) / _ROWS_A_COLUMN):
+        return _tall_path(X, loss, penalties, tolerance)
     descent = -product(X.T, loss(np.zeros(len(X)))[0])
     span, systems = _Span(X), _NewtonSystems(X)
     span.add(descent)
@@ -153,16 +164,14 @@ def newton_path(X: Array, loss: Derivatives, penalties: Array, tolerance: float)
         for steps in range(_MAX_STEPS):
             first, second = loss(z)
             gradient = product(X.T, first) + penalty * beta
-            # The error in beta is at most |gradient| / penalty, so a small penalty needs a smaller gradient.
             pull = penalty * _norm(beta)
-            floor = tolerance * min(4 * second.max(), 1.0) or tolerance  # separated classes flatten the loss
-            aim = np.clip(1e-4 * pull, 1e-5 * floor, tolerance / 2) if wanted else max(0.01 * pull, floor)
-            if _norm(gradient) <= (aim if steps < 2 * _SINGLE_PRECISION_STEPS else max(aim, tolerance / 2)):
+            aim = _aim(pull, second.max(), tolerance, wanted, steps)
+            if _norm(gradient) <= aim:
                 break
             # Solve no further than the aim needs, nor than the quadratic model is likely to hold.
             accuracy = max(0.5 * aim / _norm(gradient), min(0.03, 3 * _norm(gradient) / (pull or 1.0)), 1e-4)
             step = systems.solve(second, penalty, gradient, accuracy) if single else None
-            single = step is not None and steps < _SINGLE_PRECISION_STEPS
+            single = step is not None and steps < _SHORTCUT_STEPS
             if step is None:
                 step = -cholesky_solve(weighted_factor(X, second, penalty), gradient)
             dz = product(X, step)
@@ -172,8 +181,57 @@ def newton_path(X: Array, loss: Derivatives, penalties: Array, tolerance: float)
             span.add(beta)
         return beta
 
-    mean_eigenvalue = float(np.einsum("ij,ij->", X, X)) / X.shape[1]
-    return _follow(solve, penalties, mean_eigenvalue, X.shape[1])
+    return _follow(solve, penalties, _mean_eigenvalue(X), X.shape[1])
+
+
+class _Point:
+    """The loss, without its penalty, at `beta`."""
+
+    def __init__(self, X: Array, loss: Derivatives, beta: Array) -> None:
+        self.beta, self.z = beta, product(X, beta)
+        first, self.second = loss(self.z)
+        self.slope = product(X.T, first)
+
+    def gradient(self, penalty: float) -> Array:
+        return np.asarray(self.slope + penalty * self.beta)
+
+
+def _tall_path(X: Array, loss: Derivatives, penalties: Array, tolerance: float) -> Array:
+    """`newton_path` for many rows and few columns, where a span saves nothing and the Hessian changes slowly.
+
+    An old Hessian with BFGS updates serves for as long as each step quarters the gradient.
+    """
+    d = X.shape[1]
+    point, hessian = _Point(X, loss, np.zeros(d)), np.zeros((d, d))
+
+    def solve(penalty: float, start: Array, wanted: bool) -> Array:
+        nonlocal point, hessian
+        for steps in range(_MAX_STEPS):
+            gradient = point.gradient(penalty)
+            aim = _aim(penalty * _norm(point.beta), point.second.max(), tolerance, wanted, steps)
+            if _norm(gradient) <= aim:
+                break
+            if steps < _SHORTCUT_STEPS and (factor := cholesky(hessian.copy("F"), penalty)) is not None:
+                step = -cholesky_solve(factor, gradient)
+                trial = _Point(X, loss, point.beta + step)
+                if _norm(trial.gradient(penalty)) <= _norm(gradient) / 4:
+                    for change, sign in ((hessian @ step, -1), (trial.slope - point.slope, 1)):
+                        if (bend := change @ step) > 0:
+                            hessian += sign * np.outer(change, change / bend)
+                    point = trial
+                    continue
+            factor = weighted_factor(X, point.second, penalty)
+            hessian = product(factor, factor.T) - penalty * np.eye(d)
+            step = -cholesky_solve(factor, gradient)
+            length = _step_length(loss, penalty, point.beta, point.z, step, product(X, step))
+            point = _Point(X, loss, point.beta + length * step)
+        return point.beta
+
+    return _follow(solve, penalties, _mean_eigenvalue(X), d)
+
+
+def _mean_eigenvalue(X: Array) -> float:
+    return float(np.einsum("ij,ij->", X, X)) / X.shape[1]
 
 
 def careful_newton_path(X: Array, loss: Derivatives, penalties: Array) -> Array:
