@@ -35,16 +35,37 @@ def our_figure_4(trials, widths):
     )
 
 
-def plain_trial(eigenvalues, widths, rng):
-    """Risks of shape (target, distribution, width, single or ensemble).
+def draw_data(eigenvalues, rng):
+    """A direction, training inputs, and 1,000 test inputs above their shifted copies."""
+    beta = rng.standard_normal(P)
+    X, test = (rng.standard_normal((rows, P)) * np.sqrt(eigenvalues) for rows in (N, 1000))
+    shifted = test + np.sqrt(SHIFT) * rng.standard_normal(test.shape)
+    return beta / np.linalg.norm(beta), X, np.vstack([test, shifted])
 
-    It takes our shortcuts: both targets share the draws, a narrow network is part of the widest,
+
+def recipe_trial(eigenvalues, widths, rng):
+    """Risks of shape (target, distribution, width, single or ensemble), with fresh draws for each."""
+    risks = np.empty((len(TARGETS), 2, len(widths), 2))
+    for target, g in enumerate(TARGETS.values()):
+        beta, X, test = draw_data(eigenvalues, rng)
+        y = g(X @ beta) + NOISE_SD * rng.standard_normal(N)
+        for i, width in enumerate(widths):
+            errors = [
+                np.maximum(test @ W, 0) @ (np.linalg.pinv(np.maximum(X @ W, 0)) @ y) - g(test @ beta)
+                for W in rng.standard_normal((2, P, width))
+            ]
+            squares = np.square([errors[0], np.mean(errors, axis=0)])
+            risks[target, :, i] = squares.reshape(2, 2, -1).mean(axis=2).T
+    return risks
+
+
+def tuned_trial(eigenvalues, widths, rng):
+    """The same, with our shortcuts.
+
+    Both targets share the draws, a narrow network is part of the widest,
     and test features are in single precision.
     """
-    beta = rng.standard_normal(P)
-    beta /= np.linalg.norm(beta)
-    X, test = (rng.standard_normal((rows, P)) * np.sqrt(eigenvalues) for rows in (N, 1000))
-    test = np.vstack([test, test + np.sqrt(SHIFT) * rng.standard_normal(test.shape)])
+    beta, X, test = draw_data(eigenvalues, rng)
     y, truth = (np.column_stack([g(x @ beta) for g in TARGETS.values()]) for x in (X, test))
     y += NOISE_SD * rng.standard_normal((N, 1))
     errors = []
@@ -60,20 +81,20 @@ def plain_trial(eigenvalues, widths, rng):
     return squares.reshape(2, 2, -1, len(widths), 2).mean(axis=2).transpose(3, 1, 2, 0)
 
 
-def plain_figure_4(trials, widths):
+def peer_figure_4(trial, trials, widths):
     """A trial a core at a time."""
     rng = np.random.default_rng(1)
     with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as cores:
         risks = [
-            list(cores.map(partial(plain_trial, eigenvalues, widths), rng.spawn(trials)))
+            list(cores.map(partial(trial, eigenvalues, widths), rng.spawn(trials)))
             for eigenvalues in simulation_spectra(P).values()
         ]
     return np.concatenate(np.swapaxes(risks, 1, 2))
 
 
-def figure_4(trials=500, peer_trials=500, widths=WIDTHS):
+def figure_4(peer, trial, peer_trials, trials=500, widths=WIDTHS):
     seconds, ours = timed(lambda: our_figure_4(trials, widths))
-    peer_seconds, theirs = timed(lambda: plain_figure_4(peer_trials, widths))
+    peer_seconds, theirs = timed(lambda: peer_figure_4(trial, peer_trials, widths))
     our_variance, their_variance = ours.var(axis=1, ddof=1), theirs.var(axis=1, ddof=1)
     gap = (ours.mean(axis=1) - theirs.mean(axis=1)) / np.sqrt(
         our_variance / trials + their_variance / peer_trials
@@ -84,7 +105,7 @@ def figure_4(trials=500, peer_trials=500, widths=WIDTHS):
         "Figure 4 of Hao et al., four settings",
         f"{trials} trials, widths {min(widths)} to {max(widths)}",
         seconds,
-        peer="our NumPy rewriting of the paper's recipe, on all cores",
+        peer=peer,
         peer_seconds=peer_seconds * trials / ratio / peer_trials,
         accuracy=(
             f"loop timed on {peer_trials} trials and scaled to the {trials / ratio:.0f} that match our "
@@ -159,7 +180,8 @@ def law_of_width(n, p):
 
 
 def run():
-    yield figure_4()
+    yield figure_4("our rewriting of the paper's recipe", recipe_trial, 150)
+    yield figure_4("NumPy with our shortcuts", tuned_trial, 500)
     wide = [10 * width for width in WIDTHS]
     yield Row(
         "Figure 4 of Hao et al., four settings",
