@@ -353,7 +353,7 @@ if study.ardis and live_fits:
 # - validation that stops early;
 # - no training beyond the 0.9 milestone, where the authors' published points go on to 0.95 and to 20 epochs.
 #
-# [The next section](digits-framing) takes the cheapest networks further.
+# [The next section](digits-framing) takes the networks further.
 
 # %%
 stored, authors = load_result("digits"), load_result("published_digits")
@@ -470,62 +470,85 @@ show_table(
 # (digits-framing)=
 # ## Further, and in both framings
 #
-# The best checkpoints say the most about $\mu$, so we trained AlexNet and ResNet18 again, with three seeds and two, until they reached 0.95 on 500 validation images.
+# The best checkpoints say the most about $\mu$, so we trained all seven networks again, until they reached 0.95 on 500 validation images.
+# The three cheapest have three seeds, DenseNet161 has two, and the others have one.
 # At the milestones 0.7, 0.8, 0.9 and 0.95 we scored them on 2,000 MNIST test images, and on ARDIS's 1,000 in both framings.
-# The other five networks cost too much on our CPU, so they have only the shorter runs above, on ARDIS as published.
+#
+# Reframing also takes ink away, and a network may mind that.
+# So for ResNet18 and DenseNet121 there is a third version of ARDIS: reframed, and then **brightened** by one factor, until its median digit has as much ink as MNIST's.
+# We added it after seeing the other two. It uses no labels either.
 
 # %%
 extended = load_result("digits_extended")
 further = pd.DataFrame(extended.measurements)
-framings = {"as published": "risk_q", "reframed": "risk_q_reframed"}
+framings = {
+    "as published": "risk_q",
+    "reframed": "risk_q_reframed",
+    "brightened": "risk_q_inked",
+}
 further_fits = {name: fit_networks(further, risk) for name, risk in framings.items()}
-best = further.query("milestone == 0.95").groupby("network", sort=False)
 print(f"To regenerate: {extended.command}")
 
 # %% tags=["hide-input"]
-names = list(further_fits["as published"])
-fig, axes = panels(len(names), sharex=True, sharey=True)
-for ax, name in zip(axes, names, strict=True):
+fig, axes = panels(4, 2, height=2.4, sharex=True, sharey=True)
+legend = {}
+for ax, name in zip(axes.flat, NETWORKS, strict=False):
     points = further[further.network == name]
-    draw_published(ax, name).set_label("authors' means")
     for series, (label, risk) in enumerate(framings.items()):
-        look = {"series": series, "label": label, "zorder": 4}
-        simulated_points(ax, 1 - points.risk_p, 1 - points[risk], **look)
-        draw_fit(ax, further_fits[label][name], series=series)
-    ax.set(title=NETWORKS[name], xlabel="accuracy on MNIST")
-    ax.set(xlim=(0.65, 1.01), ylim=(0.45, 1))
+        if name in further_fits[label]:
+            x, y = 1 - points.risk_p, 1 - points[risk]
+            legend[label] = simulated_points(ax, x, y, series=series, zorder=4)
+            draw_fit(ax, further_fits[label][name], series=series, linewidth=1)
+    published_marks = draw_published(ax, name)
+    ax.set(title=NETWORKS[name], xlim=(0.68, 1.01), ylim=(0.47, 1))
     diagonal(ax)
-axes[0].set_ylabel("accuracy on ARDIS")
-axes[0].legend(loc="lower right")
+axes.flat[-1].set_axis_off()
+axes.flat[-1].legend(
+    [*legend.values(), published_marks], [*legend, "authors' means"], loc="center"
+)
+axes[0, -1].tick_params(labelbottom=True)
+fig.supxlabel("accuracy on MNIST", fontsize=10)
+fig.supylabel("accuracy on ARDIS", fontsize=10)
 show(
     fig,
     "two_framings",
     caption=f"""Stored: checkpoints up to the 0.95 milestone on {extended.data};
-    {extended.hardware}. Each is scored on ARDIS as published and in MNIST's framing,
-    and each framing has its own fit of Theorem 3(b).""",
-    alt="""One panel a network, with its checkpoints' accuracy on ARDIS in two framings
-    against that on MNIST, and the authors' means.""",
+    {extended.hardware}. Each version of ARDIS has its own fit of Theorem 3(b).
+    Reframing alone moves the networks in both directions. With MNIST's ink as well,
+    ResNet18 and DenseNet121 come most of the way to the diagonal.""",
+    alt="""One panel a network, with its checkpoints' accuracy on two or three versions of
+    ARDIS against that on MNIST, and the authors' means.""",
 )
-columns = {"MNIST": "risk_p", "ARDIS": "risk_q", "Reframed": "risk_q_reframed"}
+runs = further.query("milestone == 0.95").groupby("network")
+best = 1 - runs[["risk_p", *framings.values()]].mean().loc[list(NETWORKS)]
 show_table(
-    {"At 0.95, by seed": [NETWORKS[name] for name, _ in best]}
+    {"Mean at 0.95": NETWORKS.values(), "Seeds": runs.size()[best.index]}
     | {
-        title: [", ".join(f"{1 - r:.2f}" for r in runs[risk]) for _, runs in best]
-        for title, risk in columns.items()
+        title: ["–" if np.isnan(value) else f"{value:.2f}" for value in best[risk]]
+        for title, risk in ({"MNIST": "risk_p"} | framings).items()
     }
 )
-show_fits("ARDIS", further_fits)
 
 # %% [markdown]
-# **The 0.95 milestone narrows $\mu$.**
-# AlexNet's interval shrinks from $(1.00, 2.36)$ in our shorter runs to $(1.10, 1.38)$, with the help of one more seed and a larger test set.
-# The authors' milestones give $(1.11, 1.35)$.
+# **Reframing alone gives no single answer.**
+# At 0.95 it helps AlexNet, the VGGs and ResNet18, does nothing for DenseNet121, and hurts ResNet50 and DenseNet161.
+# Before 0.95 it hurts all four networks that have batch normalisation, and can leave a DenseNet near chance.
 #
-# **Framing explains part of AlexNet's loss, and none of ResNet18's.**
-# At 0.95, AlexNet loses 10 points from MNIST to ARDIS, and 6 after reframing; its $\mu$ falls from 1.21 to 1.08.
-# ResNet18 loses about 20 points in either framing, and its early checkpoints do worse on the reframed digits.
-# Perhaps it minds the thinner strokes, which we have not tested.
-# With so few seeds, and two of the seven networks, these are first measurements.
+# **The lost ink was hiding the effect.**
+# On ARDIS as published, ResNet18 and DenseNet121 lose 24 and 23 points. With MNIST's frame and ink they lose 8 and 7.
+# So about two thirds of their loss comes from size, position and brightness, which we can undo without touching the handwriting.
+# We did not brighten the digits for the other five networks.
+
+# %% tags=["hide-input"]
+show_fits("ARDIS", {key: further_fits[key] for key in ("as published", "brightened")})
+
+# %% [markdown]
+# **The 0.95 milestone narrows $\mu$ only a little.**
+# Against [our shorter runs](digits-intervals), AlexNet's interval shrinks from $(1.00, 2.36)$ to $(1.08, 1.71)$, and ResNet18's from $(1.55, 3.05)$ to $(2.05, 2.83)$.
+# One or two seeds leave it wide open.
+# For six networks the interval holds the $\mu$ of the authors' milestones. The exception is DenseNet121, which [the training mode](digits-evaluation-mode) affects.
+#
+# Preprocessing moves $\mu$ more than these extra runs do: from 2.4 to 1.1 for ResNet18, and from 2.0 to 1.1 for DenseNet121.
 #
 # (digits-intervals)=
 # ## How much do the points say about $\mu$ and $\kappa/\gamma$?
@@ -649,7 +672,7 @@ fit_sets = {
     "Authors', without 20 epochs": early_fits,
     "Ours, to 0.9": our_fits,
     "Ours, to 0.95": further_fits["as published"],
-    "Ours, to 0.95, reframed": further_fits["reframed"],
+    "Ours, to 0.95, brightened": further_fits["brightened"],
 }
 ends = [
     np.array([f.kappa_over_gamma for f in fits.values()]) for fits in fit_sets.values()
@@ -667,6 +690,7 @@ show_table(
 # **The data do not support $\kappa/\gamma > 1$ as a property of this shift.**
 # It holds for VGG11 and ResNet18 with or without the last point.
 # Without that point, ResNet50 and both DenseNets have intervals below 1, though these intervals are optimistic.
+# Our own runs put ResNet18 above 1 and DenseNet121 below it, and with MNIST's frame and ink both intervals hold 1.
 # That ratios differ from 1 at all is what a task-dependent scaling would give, but features that change during training bend a curve too, and these points cannot tell the two apart.
 #
 # (digits-evaluation-mode)=
@@ -756,7 +780,9 @@ show_table(
 # But ResNet18 still loses 21 points between the two test sets (26 in evaluation mode), whereas AlexNet loses about 6.
 # And for DenseNet121 the effect has the opposite sign.
 #
-# So most of the dip is no artefact of the loop, [nor of framing](digits-framing). That leaves the paper's explanation standing, though we have not tested it directly.
+# So most of the dip is no artefact of the loop.
+# It owes more to preprocessing: [with MNIST's frame and ink](digits-framing), ResNet18 loses only 7 or 8 points at these milestones.
+# That fits the paper's explanation if the early features are sensitive to size and brightness and the later ones are not, which we have not tested.
 # Our evidence is four seeds, and two for the control.
 # We did not compare the modes for ResNet50, whose dip is the deepest, or beyond the 0.9 milestone.
 #
@@ -765,7 +791,7 @@ show_table(
 # - From MNIST to ARDIS, accuracy on one set tends to rise with accuracy on the other, along a curve that depends on the architecture.
 #   Our shorter runs agree with the authors' in this.
 # - Theorem 3(b) describes the averages well for most networks. Single runs scatter more, and early checkpoints do not predict late ones.
-# - ARDIS differs from MNIST in framing as well as in handwriting. Reframing removes half of a nearest-neighbour classifier's loss, two fifths of AlexNet's, and none of ResNet18's.
+# - ARDIS differs from MNIST in framing as well as in handwriting. Reframing removes half of a nearest-neighbour classifier's loss. With MNIST's ink too, it removes two thirds of ResNet18's and DenseNet121's.
 # - $\mu$ and $\kappa/\gamma$ are poorly determined, and the single 20-epoch point can change $\kappa/\gamma$ tenfold. Quote them with intervals, with and without it.
 # - $\kappa/\gamma$ is above 1 for some networks and below 1 for others.
 # - Training in evaluation mode moves ARDIS accuracy by several points in either direction, but it is not the main cause of ResNet18's dip.

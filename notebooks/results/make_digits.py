@@ -23,8 +23,9 @@ COMPARISON = [
     for mode in ("train", "eval")
 ]
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def parse_options(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", metavar="DIR", help="the data folder")
     parser.add_argument(
         "--runs",
@@ -32,8 +33,11 @@ if __name__ == "__main__":
         help="where to keep runs (default: runs in the data folder)",
     )
     parser.add_argument("--device", default="auto", help="auto, cuda, mps or cpu")
-    arguments = parser.parse_args()
+    return parser.parse_args()
 
+
+if __name__ == "__main__":
+    arguments = parse_options(__doc__)
     hardware = describe_device(choose_device(arguments.device))
     task = STUDY.task(arguments.data)
     jobs = dict.fromkeys(job for study in (STUDY, *COMPARISON) for job in study.jobs())

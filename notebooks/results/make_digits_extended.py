@@ -1,14 +1,18 @@
 """Train to the 0.95 milestone, score ARDIS in both framings, and store digits_extended.json.
 
-The result is rewritten after each run. After an interruption, run it again: it continues
-where it stopped.
+After an interruption, run it again: it continues where it stopped.
 """
 
-import argparse
 from dataclasses import asdict, replace
+
+import numpy as np
+from make_digits import parse_options
 
 from oodrisk.notebook import save_result
 from oodrisk.vision import (
+    Digits,
+    DigitTask,
+    Protocol,
     cache_folder,
     choose_device,
     describe_device,
@@ -21,38 +25,61 @@ STUDY = plan_study(
     "milestones", subset_size=2000, milestones=(0.7, 0.8, 0.9, 0.95), search_steps=1000
 )
 VALIDATION_SIZE = 500
-RUNS = [
-    ("alexnet", 0),
-    ("resnet18", 0),
-    ("alexnet", 1),
-    ("resnet18", 1),
-    ("alexnet", 2),
-]
+# The cheapest networks have the most seeds.
+SEEDS = {
+    "alexnet": 3,
+    "resnet18": 3,
+    "densenet121": 3,
+    "densenet161": 2,
+    "vgg11": 1,
+    "resnet50": 1,
+    "vgg16": 1,
+}
+INK_CONTROLS = ["resnet18", "densenet121"]
+
+
+def jobs(networks: list[str]) -> list[tuple[str, Protocol, int]]:
+    return [
+        (name, STUDY.protocol, seed) for name in networks for seed in range(SEEDS[name])
+    ]
+
+
+def with_mnist_ink(task: DigitTask) -> DigitTask:
+    """The task whose Q is reframed, and then brightened until its median ink is that of P."""
+    reframed = task.test_q.reframed()
+
+    def ink(images: np.ndarray) -> float:
+        return float(np.median(images.sum(axis=(1, 2))))
+
+    brighter = (
+        np.minimum(reframed.images * factor, 255).round().astype(np.uint8)
+        for factor in np.geomspace(1, 10, 200)
+    )
+    wanted = ink(task.train.images)
+    images = next(images for images in brighter if ink(images) >= wanted)
+    # The runs are the same as before, so P needs no second score.
+    inked = Digits(images, reframed.labels)
+    return replace(task, test_p=task.test_p[:1], test_q=inked, reframe=False)
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", metavar="DIR", help="the data folder")
-    parser.add_argument(
-        "--runs",
-        metavar="DIR",
-        help="where to keep runs (default: runs in the data folder)",
-    )
-    parser.add_argument("--device", default="auto", help="auto, cuda, mps or cpu")
-    arguments = parser.parse_args()
-
+    arguments = parse_options(__doc__)
     task = STUDY.task(arguments.data)
     task = replace(task, validation=task.validation[:VALIDATION_SIZE])
-    jobs = [(network, STUDY.protocol, seed) for network, seed in RUNS]
-    folder = cache_folder(arguments.runs, arguments.data)
-    for finished in range(1, len(jobs) + 1):
-        points = train_all(
-            task, jobs[:finished], device=arguments.device, folder=folder, progress=True
-        )
-        save_result(
-            "digits_extended",
-            points.to_dict("list"),
-            command="python notebooks/results/make_digits_extended.py --data DIR",
-            settings=asdict(STUDY.protocol),
-            data=str(task),
-            hardware=describe_device(choose_device(arguments.device)),
-        )
+    options = {
+        "device": arguments.device,
+        "folder": cache_folder(arguments.runs, arguments.data),
+        "progress": True,
+    }
+    points = train_all(task, jobs(list(SEEDS)), **options)
+    inked = train_all(with_mnist_ink(task), jobs(INK_CONTROLS), **options)
+    keys = ["network", "seed", "step"]
+    points = points.join(inked.set_index(keys).risk_q.rename("risk_q_inked"), on=keys)
+    save_result(
+        "digits_extended",
+        points.to_dict("list"),
+        command="python notebooks/results/make_digits_extended.py --data DIR",
+        settings=asdict(STUDY.protocol),
+        data=str(task),
+        hardware=describe_device(choose_device(arguments.device)),
+    )
