@@ -7,8 +7,12 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from IPython.display import display
+from matplotlib import rcParams
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from PIL import Image
 
 from oodrisk.stored import FIGURE_NAME_KEY, RESULTS_MIME, to_json_types
@@ -20,12 +24,32 @@ def one_line(text: object) -> str:
     return " ".join(str(text).split())
 
 
+def _pixels(fig: Figure) -> NDArray[np.uint8]:
+    """The figure in RGBA. `savefig` would draw it twice, the first time only for its layout."""
+    canvas, dpi, saved_dpi = fig.canvas, fig.dpi, rcParams["savefig.dpi"]
+    try:
+        fig.dpi = dpi if saved_dpi == "figure" else saved_dpi
+        agg = FigureCanvasAgg(fig)
+        agg.draw()
+        return np.asarray(agg.buffer_rgba())
+    finally:
+        fig.set_canvas(canvas)
+        fig.dpi = dpi
+
+
 def encode_png(fig: Figure) -> str:
     """The figure as a base64 PNG. A palette makes it a third of the size."""
-    pixels, png = io.BytesIO(), io.BytesIO()
-    fig.savefig(pixels, format="png", pil_kwargs={"compress_level": 0})
-    image = Image.open(pixels).convert("RGB")
-    image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(png, format="png")
+    pixels, png = _pixels(fig), io.BytesIO()
+    # Most pixels are white. It gets the last colour, and only the others are searched for theirs.
+    is_ink = pixels.view(np.uint32)[..., 0] != 0xFFFFFFFF
+    indices, palette = np.full(is_ink.shape, 255, np.uint8), []
+    if is_ink.any():
+        colours = Image.fromarray(pixels[is_ink][None]).convert("RGB")
+        ink = colours.quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+        indices[is_ink], palette = np.asarray(ink)[0], ink.getpalette() or []
+    image = Image.fromarray(indices)
+    image.putpalette(palette + [255] * (768 - len(palette)))
+    image.save(png, format="png")
     return base64.b64encode(png.getvalue()).decode()
 
 
