@@ -321,7 +321,7 @@ if study.ardis and live_fits:
     show_fits("ARDIS", {"as published": live_fits, "reframed": live_reframed_fits})
 
 # %% [markdown]
-# This is a single short run, so read little into its curve.
+# This is a single short run, so read little into its curve. If its points do not rise, the best fit is flat, with $\kappa/\gamma = 0$.
 # Training amplifies rounding errors, so another processor gives other checkpoints from the same seed.
 #
 # :::{admonition} How the runs are made affordable
@@ -547,6 +547,7 @@ show_fits("ARDIS", {key: further_fits[key] for key in ("as published", "brighten
 # Against [our shorter runs](digits-intervals), AlexNet's interval shrinks from $(1.00, 2.36)$ to $(1.08, 1.71)$, and ResNet18's from $(1.55, 3.05)$ to $(2.05, 2.83)$.
 # One or two seeds leave it wide open.
 # For six networks the interval holds the $\mu$ of the authors' milestones. The exception is DenseNet121, which [the training mode](digits-evaluation-mode) affects.
+# Unlike the authors', our two DenseNets do not improve on the published ARDIS over these milestones, so their fits are flat.
 #
 # Preprocessing moves $\mu$ more than these extra runs do: from 2.4 to 1.1 for ResNet18, and from 2.0 to 1.1 for DenseNet121.
 #
@@ -789,7 +790,7 @@ show_table(
 # ## Summary
 #
 # - From MNIST to ARDIS, accuracy on one set tends to rise with accuracy on the other, along a curve that depends on the architecture.
-#   Our shorter runs agree with the authors' in this.
+#   Our shorter runs agree with the authors' in this, but our DenseNets stall from 0.8 on.
 # - Theorem 3(b) describes the averages well for most networks. Single runs scatter more, and early checkpoints do not predict late ones.
 # - ARDIS differs from MNIST in framing as well as in handwriting. Reframing removes half of a nearest-neighbour classifier's loss. With MNIST's ink too, it removes two thirds of ResNet18's and DenseNet121's.
 # - $\mu$ and $\kappa/\gamma$ are poorly determined, and the single 20-epoch point can change $\kappa/\gamma$ tenfold. Quote them with intervals, with and without it.

@@ -127,9 +127,12 @@ cov_p, cov_q = make_shift(beta_star, mu=mu, kappa=kappa_over_gamma)
 
 def train_pool(beta_star, cov, sizes, penalty=1.0):
     """Ridge classifiers, as rows. Each has its own training set, of its own size."""
-    samples = (sample_features(cov, n, rng) for n in sizes)
-    labelled = ((X, sample_labels(X, beta_star, rng, flip_prob=0)) for X in samples)
-    return np.vstack([erm_path(X, y, [penalty]) for X, y in labelled])
+
+    def train(n):
+        X = sample_features(cov, n, rng)
+        return erm_path(X, sample_labels(X, beta_star, rng, flip_prob=0), [penalty])
+
+    return np.vstack([train(n) for n in sizes])
 
 
 def error_rates(models, beta_star, cov):
@@ -289,10 +292,14 @@ pool_sizes = np.geomspace(d, 16 * d, pool_size).astype(int)
 pool = train_pool(beta_star, cov_p, pool_sizes)
 worlds = {"visible": beta_star * (cov_p > 0), "hidden": beta_star}
 
-X_p, X_q = (sample_features(cov, test_points, rng) for cov in (cov_p, cov_q))
-pred_p, pred_q = X_p @ pool.T > 0, X_q @ pool.T > 0
-y_p = {name: X_p @ truth > 0 for name, truth in worlds.items()}
-y_q = {name: X_q @ truth > 0 for name, truth in worlds.items()}
+
+def predictions_and_labels(cov):
+    X = sample_features(cov, test_points, rng)
+    return X @ pool.T > 0, {name: X @ truth > 0 for name, truth in worlds.items()}
+
+
+pred_p, y_p = predictions_and_labels(cov_p)
+pred_q, y_q = predictions_and_labels(cov_q)
 for name, truth in worlds.items():
     print(f"{name} world: mu = {shift_parameters(cov_p, cov_q, truth).mu:.2f}")
 for name, y in (("P", y_p), ("Q", y_q)):

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 
 import numpy as np
@@ -5,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from matplotlib import rc_context
+from PIL import Image
 
 from oodrisk.notebook import plain, record, show, show_table
 from oodrisk.notebook.sliders import _path
@@ -35,6 +39,23 @@ def test_plain_text_stays_text(text):
     tokens = MarkdownIt().parseInline(plain(text))[0].children
     assert all(token.type == "text" for token in tokens)
     assert "".join(token.content for token in tokens) == " ".join(text.split())
+
+
+@pytest.mark.parametrize("dpi", ["figure", 150])
+@pytest.mark.parametrize("blank", [False, True])
+def test_a_shown_figure_is_the_saved_one_and_is_left_as_it_was(dpi, blank, displayed):
+    with rc_context({"savefig.dpi": dpi}):
+        fig, ax = panels()
+        ax.imshow(np.arange(100).reshape(10, 10))
+        ax.set_visible(not blank)
+        before, saved = (fig.canvas, fig.dpi), io.BytesIO()
+        show(fig, "figure", caption="", alt="")
+        assert (fig.canvas, fig.dpi) == before
+        fig.savefig(saved, format="png")
+    shown = io.BytesIO(base64.b64decode(displayed[0]["image/png"]))
+    ours, exact = (np.asarray(Image.open(png).convert("RGB"), dtype=int) for png in (shown, saved))
+    assert np.abs(ours - exact).mean() < 0.5  # of 255: the palette's rounding
+    assert (ours[(exact == 255).all(axis=2)] == 255).all()
 
 
 def test_a_figure_name_cannot_leave_the_folder():
