@@ -393,9 +393,21 @@ def draw_published(ax, name):
     )
 
 
+def network_panels():
+    """A figure, a panel for each network by name, and a spare one for the legend."""
+    fig, axes = panels(4, 2, height=2.4, sharex=True, sharey=True)
+    *used, spare = axes.flat
+    spare.set_axis_off()
+    axes[0, -1].tick_params(labelbottom=True)
+    fig.supxlabel("accuracy on MNIST", fontsize=10)
+    fig.supylabel("accuracy on ARDIS", fontsize=10)
+    return fig, dict(zip(NETWORKS, used, strict=True)), spare
+
+
 # %% tags=["hide-input"]
-fig, axes = panels(4, 2, height=2.4, sharex=True, sharey=True)
-for ax, (name, points) in zip(axes.flat, ours.items(), strict=False):
+fig, axes, spare = network_panels()
+for name, ax in axes.items():
+    points = ours[name]
     published_marks = draw_published(ax, name)
     published_curve = draw_fit(ax, published_fits[name], color=GREY, linewidth=1)
     early_curve = draw_fit(ax, early_fits[name], color=GREY, linewidth=1, linestyle="-")
@@ -405,8 +417,7 @@ for ax, (name, points) in zip(axes.flat, ours.items(), strict=False):
     our_curve = draw_fit(ax, our_fits[name], series=0)
     ax.set(title=NETWORKS[name], xlim=(0.45, 1.02), ylim=(0.43, 1))
     diagonal(ax)
-axes.flat[-1].set_axis_off()
-axes.flat[-1].legend(
+spare.legend(
     [our_marks, our_curve, published_marks, published_curve, early_curve],
     [
         "our checkpoints",
@@ -417,9 +428,6 @@ axes.flat[-1].legend(
     ],
     loc="center",
 )
-axes[0, -1].tick_params(labelbottom=True)
-fig.supxlabel("accuracy on MNIST", fontsize=10)
-fig.supylabel("accuracy on ARDIS", fontsize=10)
 show(
     fig,
     "seven_networks",
@@ -490,9 +498,9 @@ further_fits = {name: fit_networks(further, risk) for name, risk in framings.ite
 print(f"To regenerate: {extended.command}")
 
 # %% tags=["hide-input"]
-fig, axes = panels(4, 2, height=2.4, sharex=True, sharey=True)
+fig, axes, spare = network_panels()
 legend = {}
-for ax, name in zip(axes.flat, NETWORKS, strict=False):
+for name, ax in axes.items():
     points = further[further.network == name]
     for series, (label, risk) in enumerate(framings.items()):
         if name in further_fits[label]:
@@ -502,13 +510,9 @@ for ax, name in zip(axes.flat, NETWORKS, strict=False):
     published_marks = draw_published(ax, name)
     ax.set(title=NETWORKS[name], xlim=(0.68, 1.01), ylim=(0.47, 1))
     diagonal(ax)
-axes.flat[-1].set_axis_off()
-axes.flat[-1].legend(
+spare.legend(
     [*legend.values(), published_marks], [*legend, "authors' means"], loc="center"
 )
-axes[0, -1].tick_params(labelbottom=True)
-fig.supxlabel("accuracy on MNIST", fontsize=10)
-fig.supylabel("accuracy on ARDIS", fontsize=10)
 show(
     fig,
     "two_framings",

@@ -39,9 +39,8 @@ INK_CONTROLS = ["resnet18", "densenet121"]
 
 
 def jobs(networks: list[str]) -> list[tuple[str, Protocol, int]]:
-    return [
-        (name, STUDY.protocol, seed) for name in networks for seed in range(SEEDS[name])
-    ]
+    studies = [replace(STUDY, networks=(name,), seeds=SEEDS[name]) for name in networks]
+    return [job for study in studies for job in study.jobs()]
 
 
 def with_mnist_ink(task: DigitTask) -> DigitTask:
