@@ -73,6 +73,12 @@ if __name__ == "__main__":
     points = train_all(task, jobs(list(SEEDS)), **options)
     inked = train_all(with_mnist_ink(task), jobs(INK_CONTROLS), **options)
     keys = ["network", "seed", "step"]
+    first = points[points.network.isin(INK_CONTROLS)]
+    if first[keys].values.tolist() != inked[keys].values.tolist():
+        raise SystemExit(
+            "the ink control did not repeat the first runs, so its scores belong to other "
+            "networks: use --device cpu, with the same number of threads throughout"
+        )
     points = points.join(inked.set_index(keys).risk_q.rename("risk_q_inked"), on=keys)
     save_result(
         "digits_extended",
