@@ -551,7 +551,7 @@ show_fits("ARDIS", {key: further_fits[key] for key in ("as published", "brighten
 # Against [our shorter runs](digits-intervals), AlexNet's interval shrinks from $(1.00, 2.36)$ to $(1.08, 1.71)$, and ResNet18's from $(1.55, 3.05)$ to $(2.05, 2.83)$.
 # One or two seeds leave it wide open.
 # For six networks the interval holds the $\mu$ of the authors' milestones. The exception is DenseNet121, which [the training mode](digits-evaluation-mode) affects.
-# Unlike the authors', our two DenseNets do not improve on the published ARDIS over these milestones, so their fits are flat.
+# Unlike the authors', our two DenseNets and our one VGG11 do not improve on the published ARDIS over these milestones, so their fits are flat or nearly so.
 #
 # Preprocessing moves $\mu$ more than these extra runs do: from 2.4 to 1.1 for ResNet18, and from 2.0 to 1.1 for DenseNet121.
 #
@@ -788,13 +788,14 @@ show_table(
 # So most of the dip is no artefact of the loop.
 # It owes more to preprocessing: [with MNIST's frame and ink](digits-framing), ResNet18 loses only 7 or 8 points at these milestones.
 # That fits the paper's explanation if the early features are sensitive to size and brightness and the later ones are not, which we have not tested.
-# Our evidence is four seeds, and two for the control.
+#
+# Our evidence on the modes is four seeds, and two for the control.
 # We did not compare the modes for ResNet50, whose dip is the deepest, or beyond the 0.9 milestone.
 #
 # ## Summary
 #
 # - From MNIST to ARDIS, accuracy on one set tends to rise with accuracy on the other, along a curve that depends on the architecture.
-#   Our shorter runs agree with the authors' in this, but our DenseNets stall from 0.8 on.
+#   Our shorter runs agree with the authors' in this. In our longer ones, the DenseNets and VGG11 stall from 0.8 on.
 # - Theorem 3(b) describes the averages well for most networks. Single runs scatter more, and early checkpoints do not predict late ones.
 # - ARDIS differs from MNIST in framing as well as in handwriting. Reframing removes half of a nearest-neighbour classifier's loss. With MNIST's ink too, it removes two thirds of ResNet18's and DenseNet121's.
 # - $\mu$ and $\kappa/\gamma$ are poorly determined, and the single 20-epoch point can change $\kappa/\gamma$ tenfold. Quote them with intervals, with and without it.
